@@ -1,0 +1,3 @@
+from everlearn.cli.main import main
+
+main()

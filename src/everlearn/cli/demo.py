@@ -1,0 +1,118 @@
+"""A first look: classes taught over several lessons, and the old ones tested after each."""
+
+import itertools
+import shlex
+import shutil
+from collections import defaultdict
+from pathlib import Path
+from random import Random
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument
+
+from everlearn.cli import options, shapes
+from everlearn.cli.options import opened
+from everlearn.cli.terminal import say, say_json, table, warn
+from everlearn.errors import EverlearnError, listing
+from everlearn.images.folders import find_splits
+from everlearn.images.photo import Photo
+from everlearn.images.sources import Photos
+
+LESSONS = 5
+TAUGHT, TESTED = 30, 100  # at most: of each class, and in all
+
+
+def demo(
+    folder: Annotated[str | None, Argument(metavar="[FOLDER]", help="Photos, in a subfolder for each class.")] = None,
+    method: options.Method = None,
+    encoder: options.Encoder = None,
+    json: options.Json = False,
+) -> None:
+    """See it learn, lesson by lesson, on drawn shapes or on your photos.
+
+    It leaves a model in a new folder, everlearn-demo.
+
+    Examples:
+      everlearn demo
+      everlearn demo my-photos/
+    """
+    names = (Path("everlearn-demo" + f"-{number}" * (number > 1)) for number in itertools.count(1))
+    home = next(name for name in names if not name.exists())
+    model = str(home / "demo.everlearn")
+    home.mkdir()
+    try:
+        if folder is None:
+            warn(f"These pictures are synthetic: shapes drawn into {home}. For real photos: everlearn demo FOLDER")
+            _draw(home)
+        lessons = _teach(model, *_split(Path(folder or home / "pictures")), method=method, encoder=encoder)
+    except BaseException:
+        shutil.rmtree(home)
+        raise
+    photos, more = (folder, "MORE-PHOTOS") if folder else (str(home / "pictures" / "test"), str(home / "next-week"))
+    commands = [("info", model), ("predict", model, photos), ("learn", model, more), ("evaluate", model)]
+    following = [shlex.join(["everlearn", *command]) for command in commands]
+    if json:
+        return say_json({"model": model, "synthetic": folder is None, "lessons": lessons, "next": following})
+    say(
+        f"No lesson saw an earlier one's {'photos' if folder else 'synthetic pictures'}. Accuracy on ones never taught:"
+    )
+    shares = ("old_accuracy", "new_accuracy", "accuracy")
+    rows = [
+        (x["lesson"], listing(x["classes"], 3), *("" if x[s] is None else f"{x[s]:.0%}" for s in shares))
+        for x in lessons
+    ]
+    table(["lesson", "taught", "old classes", "new", "all"], rows, align="rl")
+    say(f"\nThe model is {model}. Try:\n  " + "\n  ".join(following))
+
+
+def _draw(home: Path) -> None:
+    random, (*taught, later) = Random(0), shapes.OUTLINES
+    for name in taught:
+        shapes.draw(home / "pictures" / "learn" / name, name, 10, random)
+        shapes.draw(home / "pictures" / "test" / name, name, 6, random)
+    shapes.draw(home / "next-week" / later, later, 10, random)
+
+
+def _split(folder: Path) -> tuple[dict[str, list[Photo]], dict[str, list[Photo]]]:
+    """Photos to teach and to test, by class: the folder's own splits, or else a third of each class held out."""
+    if splits := find_splits(folder):
+        learn, test = map(_by_class, splits)
+    else:
+        every = _by_class(folder)
+        learn = {name: photos[len(photos) // 3 :] for name, photos in every.items()}
+        test = {name: photos[: len(photos) // 3] for name, photos in every.items()}
+    if not any(test.get(name) for name in learn):
+        raise EverlearnError(f"{folder} has too few images to test on. The demo needs three or more of a class.")
+    each = max(1, TESTED // len(learn))
+    return {name: photos[:TAUGHT] for name, photos in learn.items()}, {n: test.get(n, [])[:each] for n in learn}
+
+
+def _by_class(folder: Path) -> dict[str, list[Photo]]:
+    classes = defaultdict(list)
+    for photo in Photos(folder, needs_labels=True):
+        if photo.label:
+            classes[photo.label].append(photo)
+    for photos in classes.values():
+        Random(0).shuffle(photos)
+    return classes
+
+
+def _teach(
+    model: str, learn: dict[str, list[Photo]], test: dict[str, list[Photo]], **choices: Any
+) -> list[dict[str, Any]]:
+    names, old, lessons = list(learn), list[str](), []
+    with opened(model, **choices) as learner:
+        for part in np.array_split(np.arange(len(names)), min(LESSONS, len(names))):
+            new = [names[index] for index in part]
+            result = learner.learn([photo for name in new for photo in learn[name]])
+            photos = [photo for name in old + new for photo in test[name]]
+            pairs = zip(photos, learner.predict(photos), strict=True)
+            marks = [(photo.label, photo.label == p.label) for photo, p in pairs if not p.error]
+            lesson: dict[str, Any] = {"lesson": result.lesson, "classes": new, "learned": result.learned}
+            for key, classes in (("old_accuracy", old), ("new_accuracy", new), ("accuracy", old + new)):
+                rights = [right for label, right in marks if label in classes]
+                lesson[key] = sum(rights) / len(rights) if rights else None
+            lessons.append(lesson)
+            old += new
+    return lessons

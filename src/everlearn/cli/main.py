@@ -1,0 +1,56 @@
+"""The `everlearn` program: its commands, and how it ends."""
+
+import io
+import sys
+import warnings
+from collections.abc import Callable
+from inspect import getdoc
+from typing import Annotated
+
+from typer import Exit, Option, Typer
+
+import everlearn
+from everlearn.cli import bench, demo, mending, teaching, using
+from everlearn.cli.terminal import say, warn
+from everlearn.errors import EverlearnError
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        say(everlearn.__version__)
+        raise Exit
+
+
+@app.callback()
+def _start(
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Print the version.")] = False,
+) -> None:
+    """Teach an image classifier new things every day, without its forgetting the old ones.
+
+    Start with `everlearn demo`. Each command's --help has examples.
+    """
+
+
+def _add(*commands: Callable[..., None]) -> None:
+    for command in commands:
+        text = (getdoc(command) or "").replace("Examples:", "\b\nExamples:")  # \b keeps their lines as they are
+        app.command(command.__name__.rstrip("_"), help=text, short_help=text.partition("\n")[0])(command)
+
+
+_add(demo.demo, teaching.learn, using.predict, using.evaluate, teaching.info, teaching.methods, teaching.set_)
+_add(mending.audit, mending.forget, mending.undo, mending.rename, mending.merge, mending.rebuild, mending.pack)
+_add(bench.bench)
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    warnings.showwarning = lambda message, *details: warn(str(message), kind="Warning")  # type: ignore[assignment]
+    try:
+        app(prog_name="everlearn")
+    except (EverlearnError, OSError) as error:
+        warn(str(error), kind="Error")
+        sys.exit(1)

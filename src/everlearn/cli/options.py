@@ -1,0 +1,53 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from everlearn.cli.terminal import progress
+from everlearn.errors import EverlearnError
+from everlearn.learner.learner import Learner
+from everlearn.settings import parse_capacity
+
+
+def _capacity(value: str | None) -> str | None:
+    try:
+        return None if value is None else str(parse_capacity(value))
+    except EverlearnError as error:
+        raise BadParameter(str(error)) from error
+
+
+def pairs(texts: list[str] | None) -> dict[str, str]:
+    for text in texts or ():
+        if "=" not in text:
+            raise BadParameter(f"{text!r} is not KEY=VALUE.")
+    return {key.strip().replace("-", "_"): value for key, _, value in (text.partition("=") for text in texts or ())}
+
+
+@contextmanager
+def opened(path: str, **choices: Any) -> Iterator[Learner]:
+    """A model, with its progress on the terminal."""
+    with progress() as report, Learner(path, progress=report, **choices) as learner:
+        yield learner
+
+
+Model = Annotated[str, Argument(metavar="MODEL", help="The model's file, such as birds.everlearn.")]
+Out = Annotated[str, Argument(metavar="OUT", help="The new file. It must not exist.")]
+Sources = Annotated[list[str], Argument(metavar="SOURCE...", help="Folders, zips, CSV manifests or images.")]
+MaybeSources = Annotated[list[str] | None, Argument(metavar="[SOURCE...]", help="Folders, zips, manifests or images.")]
+Label = Annotated[str | None, Option("--label", metavar="NAME", help="The class of every image given.")]
+Method = Annotated[str | None, Option(metavar="NAME", help="How to learn; see `everlearn methods`. Default: exact.")]
+Encoder = Annotated[
+    str | None, Option(metavar="NAME", help="A hub id, a folder of weights, or pixels. Default: facebook/dinov2-small.")
+]
+MovedEncoder = Annotated[
+    str | None, Option("--encoder", metavar="FOLDER", help="Where the model's own encoder is, if it has moved.")
+]
+Memory = Annotated[str | None, Option(metavar="N", callback=_capacity, help="Examples to remember, or all.")]
+Set = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; see `everlearn methods NAME`. May repeat.")
+]
+Device = Annotated[str, Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
+Json = Annotated[bool, Option("--json", help="Print JSON.")]

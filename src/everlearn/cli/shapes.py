@@ -1,0 +1,37 @@
+"""Synthetic pictures for the demo."""
+
+import colorsys
+from math import cos, pi, sin
+from pathlib import Path
+from random import Random
+
+from PIL import Image, ImageDraw
+
+# Each outline as its radii at equal angles.
+OUTLINES = {
+    "circle": [1.0] * 48,
+    "flower": [0.7 + 0.3 * cos(step * pi / 6) for step in range(96)],
+    "square": [1.0] * 4,
+    "star": [1.0, 0.42] * 5,
+    "triangle": [1.0] * 3,
+    "hexagon": [1.0] * 6,
+}
+SIDE = 448
+
+
+def draw(folder: Path, name: str, number: int, random: Random) -> None:
+    """Pictures of one shape, in any colour, size, place and turn."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for index in range(number):
+        image = Image.new("RGB", (SIDE, SIDE), _colour(random, 0.15, 0.95))
+        size, turn = random.uniform(0.25, 0.4) * SIDE, random.uniform(0, 2 * pi)
+        x, y = (random.uniform(size, SIDE - size) for _ in "xy")
+        angles = [turn + 2 * pi * step / len(OUTLINES[name]) for step in range(len(OUTLINES[name]))]
+        points = [(x + size * r * cos(a), y + size * r * sin(a)) for r, a in zip(OUTLINES[name], angles, strict=True)]
+        ImageDraw.Draw(image).polygon(points, fill=_colour(random, 0.8, 0.7))
+        image.reduce(2).save(folder / f"{name}-{index + 1}.png")
+
+
+def _colour(random: Random, saturation: float, value: float) -> tuple[int, int, int]:
+    red, green, blue = (round(255 * part) for part in colorsys.hsv_to_rgb(random.random(), saturation, value))
+    return red, green, blue

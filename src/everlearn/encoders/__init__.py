@@ -1,0 +1,1 @@
+"""Frozen networks that turn images, or class names, into vectors."""

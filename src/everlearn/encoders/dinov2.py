@@ -1,0 +1,87 @@
+"""DINOv2 on ONNX Runtime: the default encoder, which needs no torch."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from everlearn.encoders.protocol import Features, Recipe
+from everlearn.encoders.weights import Weights
+from everlearn.errors import EverlearnError
+from everlearn.images.photo import Pixels
+from everlearn.machine import cache_folder, whole_file
+from everlearn.streams import in_threads
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+
+class Dinov2:
+    """The graph is built once and cached; the weights are looked for only when it is not there."""
+
+    def __init__(self, name: str, recipe: Recipe, weights: Callable[[], Weights]) -> None:
+        self.name, self.size = name, recipe.size
+        self._recipe, self._weights = recipe, weights
+
+    def encode(self, pixels: Pixels) -> Features:
+        session = self._session
+        return np.concatenate(list(in_threads(lambda image: session.run(None, {"image": image[None]})[0], pixels)))
+
+    def to_onnx(self, graph: "Graph", image: str, *, precision: str | None = None) -> str:
+        from safetensors import SafetensorError
+        from safetensors.numpy import load_file
+
+        from everlearn.encoders.dinov2_graph import Dinov2Graph
+
+        weights = self._weights()
+        try:
+            tensors = {
+                name.removeprefix("dinov2."): array.astype(np.float32, copy=False)
+                for path in weights.tensors
+                for name, array in load_file(path).items()
+            }
+            int8 = (precision or self._recipe.precision) == "int8"
+            return Dinov2Graph(graph, tensors, weights.config, self.size, int8).class_token(image)
+        except (SafetensorError, KeyError, TypeError) as error:
+            raise EverlearnError(f"The weights in {weights.folder} are damaged or not DINOv2's: {error}") from error
+
+    def files(self) -> dict[str, Path]:
+        weights = self._weights()
+        return {path.name: path for path in (weights.folder / "config.json", *weights.tensors)}
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # an image on each core is faster than an image over all cores
+        options.log_severity_level = 3
+        return onnxruntime.InferenceSession(self._graph(), options, providers=["CPUExecutionProvider"])
+
+    def _graph(self) -> str | bytes:
+        """The cached file, whose name holds its own checksum; or, with no cache to write to, its bytes."""
+        folder = cache_folder() / "encoders"
+        for path in folder.glob(f"{self._recipe.key}-*.onnx"):
+            with suppress(OSError):
+                if path.name == self._file_name(path.read_bytes()):
+                    return str(path)
+        content = self._build()
+        with suppress(EverlearnError):
+            with whole_file(path := folder / self._file_name(content)) as scratch:
+                scratch.write_bytes(content)
+            return str(path)
+        return content
+
+    def _file_name(self, content: bytes) -> str:
+        return f"{self._recipe.key}-{sha256(content).hexdigest()[:16]}.onnx"
+
+    def _build(self) -> bytes:
+        from everlearn.encoders.graph import FLOAT, Graph, serialise
+
+        graph = Graph()
+        features = self.to_onnx(graph, "image")
+        return serialise(graph.model([1, self.size, self.size, 3], {"features": (features, FLOAT, [1, "width"])}))

@@ -1,0 +1,112 @@
+"""DINOv2 as an ONNX graph, from the weights and the config that transformers saves.
+
+This file is part of a recipe: a change to what it computes needs a new recipe version.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from math import isqrt, sqrt
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.encoders.graph import Graph
+
+MEAN = np.array([0.485, 0.456, 0.406])
+STD = np.array([0.229, 0.224, 0.225])
+
+
+@dataclass(frozen=True)
+class Dinov2Graph:
+    """Adds the network to `graph`, for one image a run: int8 scales are shared by all of a run."""
+
+    graph: Graph
+    weights: Mapping[str, NDArray[np.float32]]
+    config: Mapping[str, Any]
+    size: int
+    int8: bool
+
+    def class_token(self, image: str) -> str:
+        """From uint8 pixels (1, size, size, 3) to features (1, width)."""
+        x = self._embed(image)
+        depth = self.config["num_hidden_layers"]
+        for index in range(depth):
+            block = f"encoder.layer.{index}"
+            normed = queries = self._norm(x, f"{block}.norm1")
+            if index == depth - 1:  # only the class token leaves the last block
+                x, queries = (self.graph.op("Slice", t, [0], [1], [1]) for t in (x, normed))
+            x = self.graph.op("Add", x, self._attend(queries, normed, block))
+            x = self.graph.op("Add", x, self._mlp(self._norm(x, f"{block}.norm2"), block))
+        return self.graph.op("Reshape", self._norm(x, "layernorm"), [1, -1])
+
+    def _embed(self, image: str) -> str:
+        op, patch = self.graph.op, self.config["patch_size"]
+        side = self.size // patch
+        weight, bias = self._layer("embeddings.patch_embeddings.projection")
+        weight = weight.transpose(0, 2, 3, 1) / STD  # the pixels' normalisation folds into the weights
+        bias = bias - (weight * MEAN).sum(axis=(1, 2, 3))
+        positions = self.weights["embeddings.position_embeddings"][0]
+        trained = isqrt(len(positions) - 1)
+        resize = _bicubic(trained, side)
+        grid = resize @ np.tensordot(resize, positions[1:].reshape(trained, trained, -1), axes=1)
+
+        patches = op("Transpose", op("Reshape", image, [side, patch, side, 3 * patch]), perm=[0, 2, 1, 3])
+        patches = self.graph.floats(op("Reshape", patches, [1, side * side, -1]))
+        tokens = self.graph.linear(patches, weight.reshape(len(weight), -1) / 255, bias + grid.reshape(side**2, -1))
+        return op("Concat", self.weights["embeddings.cls_token"] + positions[0], tokens, axis=1)
+
+    def _attend(self, queries: str, tokens: str, block: str) -> str:
+        op, heads, width = self.graph.op, self.config["num_attention_heads"], self.config["hidden_size"]
+        query, key, value = (self._layer(f"{block}.attention.attention.{n}") for n in ("query", "key", "value"))
+        query = (query[0] / sqrt(width // heads), query[1] / sqrt(width // heads))
+
+        def project(x: str, *layers: tuple[NDArray[Any], NDArray[Any]]) -> list[str]:
+            """Several projections in one product, so that x is quantised once."""
+            weight, bias = (np.concatenate(parts) for parts in zip(*layers, strict=True))
+            x = self.graph.linear(x, weight, bias, int8=self.int8)
+            x = op("Transpose", op("Reshape", x, [-1, len(layers) * heads, width // heads]), perm=[1, 0, 2])
+            return self.graph.ops("Split", len(layers), x, [heads] * len(layers), axis=0)
+
+        if queries == tokens:
+            q, k, v = project(tokens, query, key, value)
+        else:
+            (q,), (k, v) = project(queries, query), project(tokens, key, value)
+        attention = op("Softmax", op("MatMul", q, op("Transpose", k, perm=[0, 2, 1])), axis=-1)
+        mixed = op("Reshape", op("Transpose", op("MatMul", attention, v), perm=[1, 0, 2]), [1, -1, width])
+        return self._scaled(mixed, f"{block}.attention.output.dense", f"{block}.layer_scale1")
+
+    def _mlp(self, x: str, block: str) -> str:
+        op, swiglu = self.graph.op, self.config.get("use_swiglu_ffn", False)
+        first, second = ("weights_in", "weights_out") if swiglu else ("fc1", "fc2")
+        x = self.graph.linear(x, *self._layer(f"{block}.mlp.{first}"), int8=self.int8)
+        if swiglu:
+            gate, x = self.graph.ops("Split", 2, x, axis=2, num_outputs=2)
+            x = op("Mul", op("Mul", gate, op("Sigmoid", gate)), x)
+        else:  # GELU, in the very form that ONNX Runtime fuses
+            x = op("Mul", op("Mul", x, op("Add", op("Erf", op("Div", x, sqrt(2))), 1.0)), 0.5)
+        return self._scaled(x, f"{block}.mlp.{second}", f"{block}.layer_scale2")
+
+    def _scaled(self, x: str, layer: str, layer_scale: str) -> str:
+        weight, bias = self._layer(layer)
+        scale = self.weights[f"{layer_scale}.lambda1"]
+        return self.graph.linear(x, weight * scale[:, None], bias * scale, int8=self.int8)
+
+    def _norm(self, x: str, layer: str) -> str:
+        return self.graph.op("LayerNormalization", x, *self._layer(layer), epsilon=self.config["layer_norm_eps"])
+
+    def _layer(self, name: str) -> tuple[NDArray[Any], NDArray[Any]]:
+        weight = self.weights[f"{name}.weight"]
+        return weight, self.weights.get(f"{name}.bias", np.zeros(len(weight), np.float32))
+
+
+def _bicubic(old: int, new: int) -> NDArray[np.float64]:
+    """The (new, old) matrix of torch's bicubic interpolation, which resized the positions in training."""
+    a = -0.75
+    centres = (np.arange(new) + 0.5) * old / new - 0.5
+    taps = np.floor(centres)[:, None] + np.arange(-1, 3)
+    t = np.abs(centres[:, None] - taps)
+    weights = np.where(t <= 1, ((a + 2) * t - (a + 3)) * t * t + 1, (((t - 5) * t + 8) * t - 4) * a)
+    matrix = np.zeros((new, old))
+    np.add.at(matrix, (np.arange(new)[:, None], taps.clip(0, old - 1).astype(int)), weights)
+    return matrix

@@ -1,0 +1,32 @@
+"""The encoder that needs no download: a small copy of the image."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from everlearn.encoders.protocol import Features
+from everlearn.images.photo import Pixels
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+SIZE = 12
+LARGEST = 32  # methods keep a matrix of (3 size²)² numbers
+
+
+@dataclass
+class PixelEncoder:
+    size: int
+    name: str = "pixels"
+
+    def encode(self, pixels: Pixels) -> Features:
+        # Centred between two levels, so that no picture, not even a black one, is the zero vector.
+        return (pixels.reshape(len(pixels), -1) / 127.5 - 1).astype(np.float32)
+
+    def to_onnx(self, graph: "Graph", image: str) -> str:
+        return graph.op("Sub", graph.op("Div", graph.floats(graph.op("Reshape", image, [1, -1])), 127.5), 1.0)
+
+    def files(self) -> dict[str, Path]:
+        return {}

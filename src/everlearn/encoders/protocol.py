@@ -1,0 +1,68 @@
+"""What an image encoder is, and the recipe that tells one from another."""
+
+import json
+from dataclasses import asdict, dataclass
+from hashlib import sha256
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.errors import EverlearnError
+from everlearn.images.decode import DECODING
+from everlearn.images.photo import Pixels
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+Features: TypeAlias = NDArray[np.float32]
+
+
+@runtime_checkable
+class Encoder(Protocol):
+    """A frozen network. An image's features must not depend on its neighbours in a batch."""
+
+    name: str
+    size: int
+
+    def encode(self, pixels: Pixels) -> Features:
+        """From upright RGB (n, size, size, 3) to (n, width)."""
+
+
+@runtime_checkable
+class Portable(Protocol):
+    """An encoder that can leave this machine."""
+
+    def to_onnx(self, graph: "Graph", image: str) -> str:
+        """Add the network, from uint8 (1, size, size, 3) to (1, width)."""
+
+    def files(self) -> dict[str, Path]:
+        """What a folder must hold for the encoder to load from it alone."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that decides an image's features. A model never mixes two recipes."""
+
+    kind: str  # pixels, dinov2, transformers, timm or custom
+    weights: str  # their SHA-256; for a custom encoder, its name
+    size: int
+    precision: str
+    version: int = 1
+    decoding: int = DECODING
+
+    @property
+    def key(self) -> str:
+        return sha256(json.dumps(asdict(self), sort_keys=True).encode()).hexdigest()[:32]
+
+
+def encode(encoder: Encoder, pixels: Pixels) -> Features:
+    """Call an encoder, perhaps a stranger's, and let nothing through that would spoil a model."""
+    features = np.ascontiguousarray(encoder.encode(pixels), np.float32)
+    if features.ndim != 2 or len(features) != len(pixels) or not np.isfinite(features).all():
+        raise EverlearnError(
+            f"The encoder {encoder.name} must give one row of finite numbers for each image; "
+            f"for {len(pixels)} images it gave shape {features.shape}, or values that are not finite."
+        )
+    return features

@@ -1,0 +1,133 @@
+"""Encoders by name: choosing one for a new model, and finding the very same one again."""
+
+import re
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from importlib.metadata import entry_points
+from os import PathLike
+from typing import Any, TypeAlias
+
+from everlearn.encoders import pixels
+from everlearn.encoders.dinov2 import Dinov2
+from everlearn.encoders.protocol import Encoder, Recipe
+from everlearn.encoders.weights import Weights, find_weights
+from everlearn.errors import EverlearnError, needs_extra
+from everlearn.images.decode import DECODING
+
+DEFAULT = "facebook/dinov2-small"
+EncoderLike: TypeAlias = str | PathLike[str] | Encoder
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a model file says of its encoder. The name only helps to find it: the recipe is what must match."""
+
+    name: str
+    recipe: Recipe
+    revision: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, saved: dict[str, Any]) -> "Record":
+        record = cls(saved["name"], Recipe(**saved["recipe"]), saved["revision"])
+        if record.recipe.version > Recipe.version or record.recipe.decoding > DECODING:
+            raise EverlearnError("This model's encoder recipe is from a newer everlearn. Upgrade everlearn.")
+        return record
+
+
+def check_device(device: str) -> None:
+    if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", device):
+        raise EverlearnError(f"device must be auto, cpu, cuda or mps; not {device!r}.")
+
+
+def choose(encoder: EncoderLike, size: int = 0, precision: str = "auto") -> Record:
+    """The record for a new model. This downloads the weights if it must."""
+    if custom := _custom(encoder):
+        record = Record(custom.name, Recipe("custom", custom.name, custom.size, "fp32"))
+        if size not in (0, custom.size):
+            raise EverlearnError(f"The encoder {custom.name} takes {custom.size} px images. Leave out size={size}.")
+    elif encoder == "pixels":
+        if size > pixels.LARGEST:
+            raise EverlearnError(f"The pixels encoder takes a size up to {pixels.LARGEST}; not {size}.")
+        record = Record("pixels", Recipe("pixels", "", size or pixels.SIZE, "fp32"))
+    else:
+        weights = find_weights(str(encoder))
+        record = Record(weights.name, _recipe(weights, size, precision), weights.revision)
+    if precision not in ("auto", record.recipe.precision):
+        raise EverlearnError(f"Only DINOv2 runs in int8; {record.name} runs in fp32. Leave out precision.")
+    return record
+
+
+def relocate(record: Record, encoder: EncoderLike) -> Record:
+    """The same encoder under the name that the user gave, which may be a folder with the same weights."""
+    if encoder == record.name:
+        return record
+    other = choose(encoder)
+    if (other.recipe.kind, other.recipe.weights) != (record.recipe.kind, record.recipe.weights):
+        raise EverlearnError(
+            f"This model was made with the encoder {record.name}, and {other.name} has other weights. "
+            "Leave out the encoder, or make a new model with `everlearn rebuild`."
+        )
+    return replace(other, recipe=record.recipe)
+
+
+def load(
+    record: Record, device: str, given: EncoderLike | None = None, folder: Callable[[], str] | None = None
+) -> Encoder:
+    """The recorded encoder. Its weights are read when it first encodes, from `folder` if there is one."""
+    recipe = record.recipe
+    weights = cache(lambda: _same_weights(record, folder() if folder else record.name))
+    if recipe.kind == "pixels":
+        return pixels.PixelEncoder(recipe.size)
+    if recipe.kind == "dinov2":
+        return Dinov2(record.name, recipe, weights)
+    if recipe.kind == "custom":
+        custom = _custom(given or record.name)
+        if custom is None or custom.size != recipe.size:
+            raise EverlearnError(
+                f"This model needs its own encoder, {record.name}, at {recipe.size} px. "
+                "Pass it as Learner(path, encoder=...), or install the package that registers it."
+            )
+        return custom
+    with needs_extra("torch", f"The encoder {record.name}"):
+        from everlearn.encoders.torch_vision import TorchEncoder
+    return TorchEncoder(record.name, recipe, weights, device)
+
+
+def _custom(encoder: EncoderLike) -> Encoder | None:
+    if isinstance(encoder, str | PathLike):
+        if encoder in ("pixels", DEFAULT) or not (found := entry_points(group="everlearn.encoders", name=str(encoder))):
+            return None
+        encoder = next(iter(found)).load()()
+    if not isinstance(encoder, Encoder):
+        raise EverlearnError(
+            f"An encoder is a name, a folder, or an object with name, size and encode; not {encoder!r}."
+        )
+    return encoder
+
+
+def _recipe(weights: Weights, size: int, precision: str) -> Recipe:
+    if weights.config.get("model_type") == "dinov2":
+        size, patch = size or 224, weights.config["patch_size"]
+        if size % patch:
+            raise EverlearnError(f"size must be a multiple of {patch} for {weights.name}, such as 224; not {size}.")
+        return Recipe("dinov2", weights.hash, size, "int8" if precision == "auto" else precision)
+    with needs_extra("torch", f"The encoder {weights.name}"):
+        from everlearn.encoders.torch_vision import native_size
+    kind = "timm" if "architecture" in weights.config else "transformers"
+    return Recipe(kind, weights.hash, size or native_size(weights), "fp32")
+
+
+def _same_weights(record: Record, name: str) -> Weights:
+    weights = find_weights(name)
+    if weights.hash != record.recipe.weights and weights.revision != record.revision:
+        weights = find_weights(name, record.revision)  # the hub's main branch has moved on
+    if weights.hash != record.recipe.weights:
+        raise EverlearnError(
+            f"The weights at {name} are not those that this model was made with. "
+            "Give a folder that has the old ones with --encoder."
+        )
+    return weights

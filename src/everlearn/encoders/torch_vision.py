@@ -1,0 +1,105 @@
+"""Any timm or transformers vision model as an encoder."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from everlearn.encoders.dinov2_graph import MEAN, STD
+from everlearn.encoders.protocol import Features, Recipe
+from everlearn.encoders.torch_runtime import find_device, load_transformer, loading, to_onnx
+from everlearn.encoders.weights import Weights
+from everlearn.errors import EverlearnError
+from everlearn.images.photo import Pixels
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+
+class VisionModel(nn.Module):
+    """From uint8 pixels (n, size, size, 3) to features, with the normalisation that the weights expect."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, weights: Weights, recipe: Recipe) -> None:
+        super().__init__()
+        self.is_timm = recipe.kind == "timm"
+        self.options: dict[str, Any] = {}
+        if self.is_timm:
+            self.model = _timm_model(weights, recipe.size)
+            stated: Any = self.model.pretrained_cfg
+            mean, std = stated["mean"], stated["std"]
+        else:
+            self.model = load_transformer(weights)
+            stated = weights.json("preprocessor_config.json")
+            mean, std = stated.get("image_mean", MEAN), stated.get("image_std", STD)
+            if recipe.size != native_size(weights) and "patch_size" in weights.config.get(
+                "vision_config", weights.config
+            ):
+                self.options["interpolate_pos_encoding"] = True
+        for name, values in (("mean", mean), ("std", std)):
+            self.register_buffer(name, 255 * torch.tensor(values, dtype=torch.float32).view(-1, 1, 1))
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        x = (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
+        run = getattr(self.model, "get_image_features", self.model)
+        out = run(x) if self.is_timm else run(pixel_values=x, **self.options)
+        if not isinstance(out, Tensor):
+            pooled = [out[name] for name in ("image_embeds", "pooler_output") if name in out]
+            out = pooled[0] if pooled else out.last_hidden_state[:, 0]
+        features: Tensor = out.flatten(1)
+        return features
+
+
+class TorchEncoder:
+    def __init__(self, name: str, recipe: Recipe, weights: Callable[[], Weights], device: str) -> None:
+        self.name, self.size = name, recipe.size
+        self._recipe, self._weights, self._device = recipe, weights, find_device(device)
+
+    def encode(self, pixels: Pixels) -> Features:
+        # Kernels round differently for different batch sizes, so the size is fixed and short batches are padded.
+        batch = 1 if self._device.type == "cpu" else 32
+        padded = torch.from_numpy(np.pad(pixels, [(0, -len(pixels) % batch), (0, 0), (0, 0), (0, 0)]))
+        model = self._model
+        try:
+            with torch.inference_mode():
+                features = torch.cat([model(part.to(self._device)) for part in padded.split(batch)])
+        except (TypeError, ValueError, RuntimeError, AssertionError) as error:
+            raise EverlearnError(
+                f"{self.name} cannot encode images of {self.size} px. Choose a vision model, or another size. "
+                f"The cause: {error}"
+            ) from error
+        return features[: len(pixels)].cpu().numpy()
+
+    def to_onnx(self, graph: "Graph", image: str) -> str:
+        return to_onnx(self._model, self.size, graph, image)[0]
+
+    def files(self) -> dict[str, Path]:
+        weights = self._weights()
+        return {path.name: path for path in (*weights.folder.glob("*.json"), *weights.tensors)}
+
+    @cached_property
+    def _model(self) -> VisionModel:
+        return VisionModel(self._weights(), self._recipe).eval().to(self._device)
+
+
+def native_size(weights: Weights) -> int:
+    """The side that the model was trained at."""
+    if "pretrained_cfg" in weights.config:
+        return int(weights.config["pretrained_cfg"].get("input_size", [224])[-1])
+    size = weights.config.get("vision_config", weights.config).get("image_size", 224)
+    return int(size[0] if isinstance(size, list) else size)
+
+
+def _timm_model(weights: Weights, size: int) -> nn.Module:
+    import timm
+
+    fixed = weights.config.get("pretrained_cfg", {}).get("fixed_input_size")
+    options: dict[str, Any] = {"img_size": size} if fixed else {}
+    with loading(weights):
+        return timm.create_model(f"local-dir:{weights.folder}", pretrained=True, num_classes=0, **options)

@@ -1,0 +1,101 @@
+"""Pretrained weights, from a folder or the Hugging Face hub. Only safetensors and text are ever fetched."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import file_digest, sha256
+from pathlib import Path
+from typing import Any
+
+from everlearn.errors import EverlearnError, needs_extra
+
+_FETCHED = ["*config.json", "model*.safetensors", "model.safetensors.index.json"]
+_FETCHED += ["tokenizer.json", "vocab.*", "merges.txt", "spiece.model", "special_tokens_map.json", "modules.json"]
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A folder as transformers or timm saves it."""
+
+    name: str  # a hub id, or the folder's absolute path
+    folder: Path
+    revision: str | None = None  # the hub's commit
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self.json("config.json")
+
+    @property
+    def tensors(self) -> list[Path]:
+        return sorted(self.folder.glob("model*.safetensors"))
+
+    @cached_property
+    def hash(self) -> str:
+        digest = sha256()
+        for path in self.tensors:
+            with path.open("rb") as file:
+                digest.update(file_digest(file, "sha256").digest())
+        return digest.hexdigest()
+
+    def json(self, name: str) -> dict[str, Any]:
+        """A file of settings, or nothing if the folder has no such file."""
+        path = self.folder / name
+        try:
+            return dict(json.loads(path.read_bytes())) if path.exists() else {}
+        except (ValueError, TypeError) as error:
+            raise EverlearnError(f"{path} is damaged ({error}). Download or save the model again.") from error
+
+
+def find_weights(name: str, revision: str | None = None) -> Weights:
+    """By folder, hub id (`owner/name`, or `owner/name@revision`) or timm name. Downloads only what is absent."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        weights = Weights(str(folder.resolve()), folder)
+    elif folder.is_absolute() or name.startswith(".") or name.partition("@")[0].count("/") > 1:
+        raise EverlearnError(f"The folder of weights {name} does not exist. Give its new place, or a hub id.")
+    else:
+        weights = _from_hub(name if "/" in name else _timm_id(name), revision)
+    if not _is_whole(weights):
+        raise EverlearnError(
+            f"{name} has no config.json with a model.safetensors. Pickled weights (.bin, .pt) are never loaded: "
+            "choose a copy that has safetensors, or save one with save_pretrained()."
+        )
+    return weights
+
+
+def _is_whole(weights: Weights) -> bool:
+    shards = weights.json("model.safetensors.index.json").get("weight_map", {}).values()
+    return bool(weights.config and weights.tensors) and all((weights.folder / shard).exists() for shard in shards)
+
+
+def _timm_id(name: str) -> str:
+    with needs_extra("torch", f"{name!r} is no folder and no hub id (owner/name). As a timm model, it"):
+        import timm
+
+    try:
+        found = timm.models.get_pretrained_cfg(name)
+    except RuntimeError:
+        found = None
+    if found is None or not found.hf_hub_id:
+        raise EverlearnError(f"{name!r} is not a folder, a hub id (owner/name) or a pretrained timm model.")
+    return str(found.hf_hub_id)
+
+
+def _from_hub(name: str, revision: str | None) -> Weights:
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    repository, _, asked = name.partition("@")
+    revision = revision or asked or None
+    try:
+        config = try_to_load_from_cache(repository, "config.json", revision=revision)
+        if isinstance(config, str) and _is_whole(found := Weights(name, Path(config).parent, Path(config).parent.name)):
+            return found
+        folder = Path(snapshot_download(repository, revision=revision, allow_patterns=_FETCHED))
+    except Exception as error:  # the hub's client, and the HTTP library under it, raise many kinds
+        cause = str(error).strip().partition("\n")[0]
+        raise EverlearnError(
+            f"Cannot download {name} from huggingface.co, and it is not on this machine. Check the name and the "
+            "network; or copy its config.json and model.safetensors into a folder, and give that folder in its "
+            f"place (--encoder FOLDER). The cause: {cause}"
+        ) from error
+    return Weights(name, folder, folder.name)

@@ -1,0 +1,1 @@
+"""Finding labelled images, and decoding them."""

@@ -1,0 +1,1 @@
+"""`Learner`, and the work behind each of its methods."""

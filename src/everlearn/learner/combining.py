@@ -1,0 +1,122 @@
+"""New models from old ones: merged, or rebuilt with another method or encoder."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from everlearn.errors import EverlearnError, listing
+from everlearn.images.photo import Picture
+from everlearn.images.sources import Photos, Sources, each_source
+from everlearn.images.zips import archive_of
+from everlearn.learner.change import Change
+from everlearn.learner.intake import Intake
+from everlearn.learner.model import Model
+from everlearn.learner.reading import looked_at
+from everlearn.methods.protocol import Adds, pixel_size
+from everlearn.store.rows import Row, Stale
+
+
+def check_mergeable(models: Sequence[Model]) -> None:
+    first = models[0]
+    for model in models:
+        name, choices = model.opening.file.name, model.choices
+        if not isinstance(model.method, Adds):
+            raise EverlearnError(
+                f"{name} uses {choices.method.traits.name}, whose models do not add up. "
+                "Make an exact model of it with `everlearn rebuild`, and merge that."
+            )
+        if choices.method is not first.choices.method or not _same_recipe(model, first):
+            raise EverlearnError(
+                f"{name} and {first.opening.file.name} differ in method, encoder, size or precision. "
+                "`everlearn rebuild` one of them to match the other."
+            )
+
+
+def merge(change: Change, models: Sequence[Model]) -> None:
+    """Add the models up. An image that several hold counts once, under the label that the first of them gives it."""
+    method, snapshot = change.model.method, change.snapshot
+    assert isinstance(method, Adds)
+    live = {name for model in models for name in model.classes}
+    conflicts: list[str] = []
+    for model in models:
+        labels = np.array([change.class_id(name) if name else -1 for name in model.snapshot.classes], np.int64)
+        if model.snapshot.state:
+            method.absorb(model.snapshot.state, labels, len(snapshot.classes))
+        shared: list[Row] = []
+        for row in _rows(model):
+            row = replace(row, label=int(labels[row.label]), lesson=row.lesson + snapshot.lessons)
+            if (known := change.rows.find(row.id, row.picture)) is None:
+                change.add(row)
+                continue
+            if known.label != row.label:
+                conflicts.append(known.source or row.source or row.id.hex())
+            if known.rank is None and row.rank is not None and known.checksum == row.checksum:
+                change.rows.put(replace(row, key=known.key, id=known.id, label=known.label, lesson=known.lesson))
+            shared.append(
+                replace(row, features=known.features)
+                if row.features is None and known.checksum == row.checksum
+                else row
+            )
+        change.subtract(shared, model)
+        for lesson in model.opening.file.lessons():
+            taught = [[int(labels[label]), count] for label, count in lesson["taught"] if labels[label] >= 0]
+            change.lessons.append(lesson | {"number": lesson["number"] + snapshot.lessons, "taught": taught})
+        snapshot.lessons += model.snapshot.lessons
+        snapshot.aliases |= {a: int(labels[id]) for a, id in model.snapshot.aliases.items() if a not in live}
+    for label in np.flatnonzero(np.array(snapshot.counts) == 0):
+        change.retire(label)
+    if conflicts:
+        change.notes.append(
+            f"The models disagree on {len(conflicts):,} images; the first's label holds: {listing(conflicts)}."
+        )
+    change.trim()
+    change.calibrate()
+
+
+def gather(old: Model, intake: Intake, images: Sources | None) -> None:
+    """Put all of an old model's examples into a new one's first lesson, under their labels as they are now."""
+    new, names = intake.model, old.snapshot.classes
+    size, same_recipe = pixel_size(new.method), _same_recipe(old, new)
+    lacking: set[int] = set()
+    places: dict[str, None] = {}
+    for row in _rows(old):
+        pixels = (row.arrays or {}).get("pixels")
+        arrays = {"pixels": pixels} if pixels is not None and len(pixels) == size else None
+        reused = replace(
+            row, arrays=arrays, **({} if same_recipe and new.encoder else {"features": None, "checksum": None})
+        )
+        if new.size == old.size and intake.is_filled(reused):
+            intake.take_row(reused, names[row.label])
+        else:
+            lacking.add(row.key)
+            if row.source and (place := row.source if os.path.isfile(row.source) else archive_of(row.source)):
+                places[str(place)] = None
+    photos = Photos([*places, *(() if images is None else each_source(images))] if lacking else [])
+    for batch in looked_at(new, photos, "Reading", photos.count(), thumbnails=True):
+        found: list[Picture] = []
+        for picture in (item for item in batch if isinstance(item, Picture)):
+            if (known := old.rows.find(picture.id, picture.digest)) and known.key in lacking:
+                lacking.remove(known.key)
+                found.append(
+                    replace(picture, photo=replace(picture.photo, label=names[known.label], group=known.group))
+                )
+        intake.take(found)
+    if lacking:
+        classes = sorted({names[old.rows.get(key).label] for key in lacking})
+        raise EverlearnError(
+            f"{len(lacking):,} of the model's {sum(old.snapshot.counts):,} images (of {listing(classes)}) are needed "
+            "again, and are not where they were taught from. Give a folder that holds them with --images."
+        )
+
+
+def _rows(model: Model) -> Iterator[Row]:
+    yield from map(model.rows.get, model.rows.keys())
+    if model.opening.file.digest() != model.snapshot.digest:
+        raise Stale
+
+
+def _same_recipe(one: Model, other: Model) -> bool:
+    first, second = (model.choices.encoder and model.choices.encoder.recipe for model in (one, other))
+    return first == second

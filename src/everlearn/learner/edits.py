@@ -1,0 +1,158 @@
+"""Changes other than lessons: forgetting, renaming, describing and setting."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from everlearn.errors import EverlearnError
+from everlearn.images.photo import Picture, Skipped, class_name
+from everlearn.images.sources import Photos, Source, Sources, each_source
+from everlearn.images.zips import archive_of
+from everlearn.learner.change import Change
+from everlearn.learner.model import CHANGEABLE, Model
+from everlearn.learner.reading import Encoding, looked_at
+from everlearn.methods.protocol import Adds, Describes, Refits
+from everlearn.store.rows import Row, checksum
+
+
+@dataclass
+class Changed:
+    """What a change did."""
+
+    change: str  # in a sentence
+    images: int = 0  # forgotten, moved or brought back
+    classes: dict[str, int] = field(default_factory=dict)  # as they are now
+    skipped: list[Skipped] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def rows_by_id(model: Model, ids: Iterable[str]) -> list[Row]:
+    rows = {}
+    for id in [ids] if isinstance(ids, str) else ids:
+        try:
+            row = model.rows.find(bytes.fromhex(id))
+        except (ValueError, TypeError):
+            row = None
+        if row is None:
+            raise EverlearnError(f"The model holds no example with the id {id!r}. `audit` and `examples` give ids.")
+        rows[row.key] = row
+    return list(rows.values())
+
+
+def rows_of_images(model: Model, sources: Sources) -> tuple[list[Row], list[Skipped]]:
+    """The examples that these images are. A file that is gone is known by the path that it was taught from."""
+    found: dict[int, Row] = {}
+    present: list[Source] = []
+    for source in each_source(sources):
+        path = os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
+        if path and not os.path.exists(path) and not archive_of(path) and (keys := model.rows.keys_below(path)):
+            found |= {key: model.rows.get(key) for key in keys}
+        else:
+            present.append(source)
+    skipped, photos = list[Skipped](), Photos(present)
+    for batch in looked_at(model, photos, "Reading", photos.count()):
+        skipped += [item for item in batch if isinstance(item, Skipped)]
+        evicted: list[tuple[Row, Picture]] = []
+        for picture in (item for item in batch if isinstance(item, Picture)):
+            if (row := model.rows.find(picture.id, picture.digest)) is None:
+                skipped.append(Skipped(picture.photo.source, "the model has not learned it"))
+            elif found.setdefault(row.key, row) is row and row.features is None and isinstance(model.method, Adds):
+                evicted.append((row, picture))
+        if evicted:
+            for (row, _), features in zip(evicted, Encoding(model).features([p for _, p in evicted]), strict=True):
+                if checksum(features) == row.checksum:
+                    found[row.key] = row.encoded(features)
+    if not found:
+        raise EverlearnError("The model has learned none of these images, so there is nothing to forget.")
+    return list(found.values()), skipped
+
+
+def forget(change: Change, rows: list[Row], label: int | None = None) -> Changed:
+    method = change.model.method
+    change.take_out(rows)
+    change.retire_emptied()
+    if label is not None:
+        change.retire(label)
+    if isinstance(method, Refits):
+        change.refit()
+    elif not isinstance(method, Adds):
+        change.notes.append(
+            f"The examples are gone, but {method.traits.name} keeps traces of all that it was trained on. "
+            "`everlearn rebuild` trains a model that never saw them."
+        )
+    change.calibrate()
+    change.commit("forget", undoable=False)
+    ended = [name for name, id in change.base.classes.items() if not change.snapshot.classes[id]]
+    classes = f" and the class{'es' * (len(ended) > 1)} {', '.join(map(repr, ended))}" if ended else ""
+    return Changed(f"Forgot {len(rows):,} image{'s' * (len(rows) != 1)}{classes}.", len(rows), notes=change.notes)
+
+
+def rename(change: Change, old: object, new: object, merge: bool) -> Changed:
+    snapshot, label, name = change.snapshot, change.base.label_of(old), class_name(new)
+    former, target = snapshot.classes[label], change.base.classes.get(name, label)
+    if name == former:
+        raise EverlearnError(f"The class is called {name!r} already.")
+    if target != label and not merge:
+        raise EverlearnError(f"There is a class {name!r} already. To put the two together, add --merge.")
+    moved = snapshot.counts[label]
+    snapshot.aliases = {a: target if id == label else id for a, id in snapshot.aliases.items() if a != name}
+    snapshot.aliases[former] = target
+    snapshot.classes[target] = name
+    if target != label:
+        _join(change, label, target)
+    summary = f"rename {former!r} to {name!r}" if target == label else f"merge {former!r} into {name!r}"
+    change.commit(summary)
+    verb, _, rest = summary.partition(" ")
+    return Changed(f"{verb.title()}d {rest}. Images taught as {former!r} will go to {name!r}.", moved)
+
+
+def _join(change: Change, old: int, new: int) -> None:
+    method, counts = change.model.method, change.snapshot.counts
+    if not isinstance(method, Adds | Refits):
+        raise EverlearnError(
+            f"{method.traits.name} has been trained to tell these classes apart, and cannot merge them exactly. "
+            "Teach the images under the new name with --relabel, or `everlearn rebuild` with the method exact."
+        )
+    for key in change.rows.keys(old):
+        change.rows.put(replace(change.rows.get(key), label=new))
+    counts[new], counts[old] = counts[new] + counts[old], 0
+    change.retire(old)
+    if isinstance(method, Adds):
+        method.join(old, new)
+    else:
+        change.refit()
+    change.calibrate()
+
+
+def describe(change: Change, label: object, text: str | None) -> None:
+    method, name = change.model.method, change.base.current_name(class_name(label))
+    if not isinstance(method, Describes):
+        raise EverlearnError(
+            f"{method.traits.name} knows classes only by their images. For classes from words, use the method cvm-plus."
+        )
+    method.describe(change.class_id(name), text, change.snapshot.classes)
+    change.calibrate()
+    change.commit(f"describe {name!r}")
+
+
+def choose(change: Change, values: Mapping[str, object]) -> None:
+    """Draft new values for the settings that may change."""
+    if fixed := [name for name in values if name not in CHANGEABLE]:
+        change.model.choices_with(values)  # an unknown name has its own message
+        raise EverlearnError(
+            f"{fixed[0]} is fixed when a model is made; only {' and '.join(CHANGEABLE)} may change. "
+            f"`everlearn rebuild MODEL OUT --set {fixed[0]}=...` makes a new model."
+        )
+    change.model.choices = change.model.choices_with(values)
+    if change.model.choices.memory == 0 and isinstance(method := change.model.method, Refits):
+        raise EverlearnError(f"{method.traits.name} learns from its memory alone. Set memory above 0.")
+
+
+def set_values(change: Change, values: Mapping[str, object]) -> None:
+    choose(change, values)
+    if "memory" in values:
+        change.trim()
+        if isinstance(change.model.method, Adds):
+            change.calibrate()
+    summary = "set " + " ".join(f"{name}={value}" for name, value in values.items())
+    change.commit(summary, undoable="memory" not in values or change.model.choices.memory != 0)

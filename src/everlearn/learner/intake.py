@@ -1,0 +1,99 @@
+"""Reading a lesson's images: the long part of a lesson, which changes nothing yet."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from everlearn.errors import EverlearnError
+from everlearn.images.decode import from_array, square
+from everlearn.images.photo import Photo, Picture, Skipped, look
+from everlearn.learner.change import check_class_count
+from everlearn.learner.model import Model
+from everlearn.learner.reading import Encoding, looked_at
+from everlearn.methods.protocol import pixel_size
+from everlearn.store.arrivals import Arrivals
+from everlearn.store.rows import Row, Stale
+from everlearn.streams import batched, in_threads
+
+
+class Intake:
+    """Rows in `arrivals` are labelled by their place in `names`, since another writer may add classes meanwhile."""
+
+    def __init__(self, model: Model, *, relabel: bool = False, dry_run: bool = False) -> None:
+        self.model, self.relabel, self.dry_run = model, relabel, dry_run
+        self.arrivals, self.names = Arrivals(), dict[str, int]()
+        self.skipped: list[Skipped] = []
+        self._encoding = Encoding(model, None if dry_run else model.opening.file.path)
+        self._waiting: dict[bytes, Photo | Picture] = {}  # for a lazy method, by id
+        self._count = 0
+
+    def read(self, photos: Iterable[Photo], total: int | None) -> None:
+        for batch in looked_at(self.model, photos, "Reading", total, thumbnails=self.model.choices.memory != 0):
+            self.skipped += [item for item in batch if isinstance(item, Skipped)]
+            self.take([item for item in batch if isinstance(item, Picture)])
+
+    def take(self, pictures: Sequence[Picture]) -> None:
+        new: list[tuple[Row, Picture]] = []
+        for picture in pictures:
+            photo, first = picture.photo, not self.arrivals.has(picture.digest)
+            assert photo.label is not None
+            source = os.path.abspath(photo.source) if photo.on_disk else photo.source
+            row = Row(0, picture.id, picture.digest, 0, 0, photo.group, source=source, thumbnail=picture.thumbnail)
+            row = self.take_row(row, photo.label)
+            if first and not self.dry_run and self._will_learn(picture):
+                new.append((row, picture))
+        if self.model.choices.method.traits.lazy:  # a file is read again if it is asked for
+            self._waiting |= {picture.id: picture.photo if picture.photo.on_disk else picture for _, picture in new}
+        elif new:
+            for row in self._filled(*zip(*new, strict=True)):
+                self.arrivals.put(row)
+
+    def take_row(self, row: Row, name: str) -> Row:
+        self._count += 1
+        label = self.names.setdefault(self.model.current_name(name), len(self.names))
+        check_class_count(len(self.names))
+        self.arrivals.put(row := replace(row, key=self._count, label=label))
+        return row
+
+    def is_filled(self, row: Row) -> bool:
+        """Whether the row holds what the method reads."""
+        has_features = row.features is not None or not self.model.encoder
+        return has_features and ("pixels" in (row.arrays or ()) or not pixel_size(self.model.method))
+
+    def can_fill(self, row: Row) -> bool:
+        return self.dry_run or self.is_filled(row) or row.id in self._waiting
+
+    def fill(self, rows: list[Row]) -> list[Row]:
+        """Encode those of a drafted lesson's rows that a lazy method now asks for."""
+        lacking, filled = [row for row in rows if not self.is_filled(row)], dict[int, Row]()
+        for batch in batched(lacking):
+            for row in self._filled(batch, list(in_threads(self._look_again, batch))):
+                self.model.rows.put(row)
+                filled[row.key] = row
+            self.model.opening.progress("Encoding", len(filled), len(lacking))
+        return [filled.get(row.key, row) for row in rows]
+
+    def close(self, *, finished: bool) -> None:
+        self.arrivals.close()
+        self._encoding.close(finished=finished)
+
+    def _will_learn(self, picture: Picture) -> bool:
+        known = self.model.rows.find(picture.id, picture.digest)
+        name = self.model.current_name(picture.photo.label or "")
+        return known is None or (self.relabel and self.model.classes.get(name) != known.label)
+
+    def _filled(self, rows: Sequence[Row], pictures: Sequence[Picture]) -> Sequence[Row]:
+        if self.model.encoder:
+            rows = [row.encoded(x) for row, x in zip(rows, self._encoding.features(pictures), strict=True)]
+        if size := pixel_size(self.model.method):
+            pixels = [square(from_array(picture.pixels), size) for picture in pictures]
+            rows = [replace(row, arrays={"pixels": x}) for row, x in zip(rows, pixels, strict=True)]
+        return rows
+
+    def _look_again(self, row: Row) -> Picture:
+        if (waiting := self._waiting.get(row.id)) is None:
+            raise Stale
+        picture = look(waiting, self.model.size) if isinstance(waiting, Photo) else waiting
+        if isinstance(picture, Skipped) or picture.id != row.id:
+            raise EverlearnError(f"{row.source} changed during the lesson, so nothing was learned. Run it again.")
+        return picture

@@ -1,0 +1,383 @@
+"""The public face."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+from threading import RLock
+from typing import Self, TypeAlias, TypeVar
+
+from everlearn.encoders.protocol import Portable
+from everlearn.encoders.registry import EncoderLike, check_device
+from everlearn.errors import EverlearnError
+from everlearn.images.photo import Photo, class_name
+from everlearn.images.sources import Photos, Sources, each_source
+from everlearn.learner import combining, edits, evaluation, lesson, outputs, summary
+from everlearn.learner.audit import Suspect, suspects
+from everlearn.learner.change import Change, check_class_count
+from everlearn.learner.edits import Changed
+from everlearn.learner.evaluation import Evaluation
+from everlearn.learner.intake import Intake
+from everlearn.learner.lesson import Learned
+from everlearn.learner.model import CHANGEABLE, Model, Opening
+from everlearn.learner.prediction import Prediction, predictions
+from everlearn.learner.summary import Info
+from everlearn.machine import whole_file
+from everlearn.methods.protocol import Adds
+from everlearn.methods.registry import MethodLike, find_method
+from everlearn.settings import Capacity
+from everlearn.store.model_file import ModelFile
+from everlearn.store.rows import Stale
+from everlearn.store.snapshot import Snapshot
+from everlearn.streams import Progress, silent
+
+T = TypeVar("T")
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+class Learner:
+    """An image classifier that learns lesson by lesson, and lives in one file.
+
+    The first lesson creates the file; with no path, the model lives in memory. `method`, `encoder` and `settings`
+    are chosen then, and must match from then on. A different `memory` or `unknown_rate` holds from the next lesson.
+    Every call starts from the file as it is at that moment, and every change lands whole or not at all.
+    """
+
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        *,
+        method: MethodLike | None = None,
+        encoder: EncoderLike | None = None,
+        memory: Capacity | str | None = None,
+        settings: Mapping[str, object] | None = None,
+        device: str = "auto",
+        progress: Progress = silent,
+    ) -> None:
+        check_device(device)
+        values = dict(settings or {}) | ({} if memory is None else {"memory": memory})
+        kind = None if method is None else find_method(method)
+        file = ModelFile(None if path is None else Path(path).expanduser())
+        self._opening = Opening(file, kind, encoder, values, device, progress)
+        self._loaded: Model | None = None
+        self._changing = RLock()
+        try:
+            if self._current() is None:
+                self._opening.check_new()
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def classes(self) -> dict[str, int]:
+        """How many images each class has been taught, by name in order."""
+        model = self._current()
+        return summary.class_counts(model) if model else {}
+
+    def info(self) -> Info:
+        return summary.info(self._model())
+
+    def learn(
+        self,
+        sources: Sources,
+        *,
+        label: object = None,
+        labels: Iterable[object] | None = None,
+        groups: Iterable[object] | None = None,
+        relabel: bool = False,
+        dry_run: bool = False,
+    ) -> Learned:
+        """Teach one lesson: a folder of class folders, a zip, a manifest; or images with `label` or `labels`.
+
+        `groups` names each image's site, camera or burst. `relabel` moves images that are known under another label.
+        """
+        photos = Photos(sources, label=label, labels=labels, groups=groups, needs_labels=True)
+        census = photos.census()
+        if census:
+            known = self._current()
+            names = {known.current_name(name) if known else name for name in census if name}
+            check_class_count(len(names.union(self.classes)))
+        return self._lesson(lambda intake: intake.read(photos, census.total() if census else None), relabel, dry_run)
+
+    def predict(
+        self, sources: Sources, top: int = 3, *, out: PathLike | None = None, sort_into: PathLike | None = None
+    ) -> Iterator[Prediction]:
+        """A prediction for each image, lazily and in order.
+
+        `out` writes them to a CSV, and `sort_into` copies each file into its class's folder; both do all the work now.
+        """
+        stream = self._predictions(sources, top, out, sort_into)
+        return stream if out is None and sort_into is None else iter(list(stream))
+
+    def evaluate(
+        self,
+        sources: Sources | None = None,
+        *,
+        label: object = None,
+        labels: Iterable[object] | None = None,
+        report: PathLike | None = None,
+        against: "PathLike | Learner | None" = None,
+    ) -> Evaluation:
+        """Score the model on labelled images; with none, cross-validate it on its memory.
+
+        `report` writes an HTML page. `against` tests an older model too, and says what got better and worse.
+        """
+        if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
+            raise EverlearnError(f"A report is a web page. Give a name that ends in .html; not {report}.")
+        if against is not None and sources is not None:  # they will be gone through twice
+            sources, labels = list(each_source(sources, labels is not None)), None if labels is None else list(labels)
+
+        def run(model: Model) -> Evaluation:
+            if sources is None:
+                return evaluation.cross_validated(model)
+            return evaluation.tested(model, Photos(sources, label=label, labels=labels, needs_labels=True))
+
+        with self._changing, ExitStack() as stack:
+            model = self._taught()
+            older = None if against is None else self._other(against, stack)._taught()
+            result = run(model)
+            if older:
+                result.against = evaluation.compared(model, result, run(older))
+        if report is not None:
+            from everlearn.learner.report import page
+
+            with whole_file(Path(report)) as scratch:
+                scratch.write_text(page(model, result), "utf-8", "backslashreplace")
+        return result
+
+    def audit(self) -> list[Suspect]:
+        """The remembered examples whose label the rest of the model disagrees with, most suspect first."""
+        with self._changing:
+            return suspects(self._taught())
+
+    def relabel(self, ids: Iterable[str], label: object) -> Learned:
+        """Move remembered examples to another class, by the ids that `audit` gives. Their files are not needed."""
+
+        def gather(intake: Intake) -> None:
+            for row in edits.rows_by_id(intake.model, ids):
+                if not intake.is_filled(row):
+                    raise EverlearnError("That example has left the memory. Teach its file again, with relabel.")
+                intake.take_row(row, class_name(label))
+
+        self._model()
+        return self._lesson(gather, relabel=True)
+
+    def forget(
+        self, sources: Sources | None = None, *, label: object = None, ids: Iterable[str] | None = None
+    ) -> Changed:
+        """Remove images, a whole class, or examples by id. This cannot be undone."""
+        if sum(given is not None for given in (sources, label, ids)) != 1:
+            raise EverlearnError("Say what to forget in one way: images, or a label, or ids.")
+
+        def edit(change: Change) -> Changed:
+            if sources is not None:
+                rows, skipped = edits.rows_of_images(change.base, sources)
+                return replace(edits.forget(change, rows), skipped=skipped)
+            if ids is not None:
+                return edits.forget(change, edits.rows_by_id(change.base, ids))
+            id = change.base.label_of(label)
+            return edits.forget(change, [change.rows.get(key) for key in change.rows.keys(id)], id)
+
+        return replace(self._edit(edit), classes=self.classes)
+
+    def rename(self, old: object, new: object, *, merge: bool = False) -> Changed:
+        """Rename a class, or `merge` it into another. Later lessons under the old name go to the new one."""
+        return replace(self._edit(lambda change: edits.rename(change, old, new, merge)), classes=self.classes)
+
+    def undo(self) -> Changed:
+        """Take back the last change. There is one step back, and none after `forget`."""
+        with self._changing:
+            snapshot = self._model().snapshot
+            self._opening.file.undo(snapshot.digest)
+            classes = self.classes
+        return Changed(f"Took back: {snapshot.change}.", abs(sum(snapshot.counts) - sum(classes.values())), classes)
+
+    def set(self, **values: object) -> Info:
+        """Change `memory` or `unknown_rate`. A smaller memory evicts at once; `memory=0` cannot be undone."""
+        if values:
+            self._edit(lambda change: edits.set_values(change, values))
+            self._opening.values = {name: v for name, v in self._opening.values.items() if name not in values}
+        return self.info()
+
+    def describe(self, label: object, text: str | None = None) -> Info:
+        """For the `cvm` methods: add a class from words alone, or give a class better words than its name."""
+        self._edit(lambda change: edits.describe(change, label, text), create=True)
+        return self.info()
+
+    def merge(self, out: PathLike, *others: "PathLike | Learner") -> Info:
+        """Write a new model that holds all that this one and the others have learned."""
+        with self._changing, ExitStack() as stack:
+            models = [self._model(), *(self._other(other, stack)._model() for other in others)]
+            combining.check_mergeable(models)
+            capacities = [model.choices.capacity for model in models]
+            memory = "all" if None in capacities else max(capacity or 0 for capacity in capacities)
+            merged = self._other(_unused(out), stack)
+            merged._opening.file.check_writable()
+            change = Change(Model(Snapshot(models[0].choices.to_json() | {"memory": memory}), merged._opening))
+            combining.merge(change, models)
+            change.commit("merge", undoable=False)
+            return summary.info(merged._model(), change.notes)
+
+    def rebuild(
+        self,
+        out: PathLike,
+        *,
+        method: MethodLike | None = None,
+        encoder: EncoderLike | None = None,
+        images: Sources | None = None,
+        memory: Capacity | str | None = None,
+        settings: Mapping[str, object] | None = None,
+    ) -> Info:
+        """Write a new model of the same images and labels, with another method, encoder or settings.
+
+        Images that are needed again are looked for where they were taught from, and then in `images`.
+        """
+        with self._changing:
+            old, opening = self._taught(), self._opening
+            kind = old.choices.method if method is None else find_method(method)
+            values = old.choices.values if kind is old.choices.method else vars(old.choices.general).copy()
+            if kind is old.choices.method:
+                values["memory"] = old.choices.memory
+            if encoder is not None or kind.traits.encoder != bool(old.encoder):
+                values |= {"size": 0, "precision": "auto"}
+            elif old.choices.encoder:
+                encoder = opening.encoder or old.choices.encoder.name
+            values |= settings or {}
+            with Learner(_unused(out), method=kind, encoder=encoder, memory=memory, settings=values) as new:
+                new._opening.device, new._opening.progress = opening.device, opening.progress
+                aliases = {name: old.current_name(name) for name in old.snapshot.aliases}
+                new._lesson(lambda intake: combining.gather(old, intake, images), aliases=aliases)
+                return new.info()
+
+    def pack(self, out: PathLike) -> Info:
+        """Write a copy with its encoder inside, for a machine with no network."""
+        with self._changing:
+            encoder = self._model().encoder
+            if encoder and not isinstance(encoder, Portable):
+                raise EverlearnError(f"The encoder {encoder.name} is code, not weights, and cannot be packed.")
+            with whole_file(_unused(out)) as scratch:
+                self._opening.file.copy(scratch, encoder.files() if encoder else {})
+        with Learner(out) as packed:
+            return packed.info()
+
+    def close(self) -> None:
+        self._opening.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _current(self) -> Model | None:
+        """The model as its file has it now."""
+        model = self._loaded
+        if model is None or model.snapshot.digest != self._opening.file.digest():
+            snapshot = self._opening.file.load()
+            if model := snapshot and Model(snapshot, self._opening):
+                self._opening.check_existing(model)
+            self._loaded = model
+        return model
+
+    def _model(self) -> Model:
+        if (model := self._current()) is None:
+            path = self._opening.file.path
+            state = "has had no lesson" if path is None else "is empty" if path.exists() else "does not exist"
+            raise EverlearnError(f"{self._opening.file.name} {state}. Check the path, or teach it with `learn` first.")
+        return model
+
+    def _taught(self) -> Model:
+        if not (model := self._model()).classes:
+            raise EverlearnError(f"{self._opening.file.name} has no classes. Teach it with `learn` first.")
+        return model
+
+    def _model_or_new(self) -> Model:
+        return self._current() or Model(self._opening.new_snapshot(), self._opening)
+
+    def _other(self, model: "PathLike | Learner", stack: ExitStack) -> "Learner":
+        """Another model, with this one's method and encoder at hand in case they are the user's own objects."""
+        if isinstance(model, Learner):
+            return model
+        other = stack.enter_context(Learner(model, device=self._opening.device, progress=self._opening.progress))
+        mine, theirs = self._model().snapshot.settings, (found := other._current()) and found.snapshot.settings
+        if not theirs or theirs["method"] == mine["method"]:
+            other._opening.method = self._opening.method
+        if not theirs or theirs["encoder"] == mine["encoder"]:
+            other._opening.encoder = self._opening.encoder
+        return other
+
+    def _edit(self, edit: Callable[[Change], T], *, create: bool = False) -> T:
+        with self._changing:
+            base = self._model_or_new() if create else self._model()
+            self._opening.file.check_writable()
+            try:
+                return edit(Change(base))
+            finally:
+                self._opening.file.rows.discard_draft()
+
+    def _lesson(
+        self,
+        gather: Callable[[Intake], None],
+        relabel: bool = False,
+        dry_run: bool = False,
+        aliases: Mapping[str, str] | None = None,
+    ) -> Learned:
+        with self._changing:
+            if not dry_run:
+                self._opening.file.check_writable()
+            intake, finished = Intake(self._model_or_new(), relabel=relabel, dry_run=dry_run), False
+            try:
+                gather(intake)
+                result = self._commit_lesson(intake, aliases or {})
+                finished = True
+                return result
+            finally:
+                intake.close(finished=finished)
+                self._opening.file.rows.discard_draft()
+
+    def _commit_lesson(self, intake: Intake, aliases: Mapping[str, str]) -> Learned:
+        """Where lessons commute, one that finds another writer ahead of it is added to the new state."""
+        base = intake.model
+        while True:
+            try:
+                change = Change(base)
+                edits.choose(change, {k: v for k, v in self._opening.values.items() if k in CHANGEABLE})
+                result = lesson.learn(change, intake)
+                if (result.learned or result.relabelled) and not intake.dry_run:
+                    change.snapshot.aliases |= {old: change.class_id(name) for old, name in aliases.items()}
+                    change.commit(f"lesson {result.lesson}")
+                return result
+            except Stale:
+                tried, base = base, self._model()
+                if base.snapshot.digest == tried.snapshot.digest or not isinstance(base.method, Adds):
+                    raise
+                combining.check_mergeable([intake.model, base])
+
+    def _predictions(
+        self, sources: Sources, top: int, out: PathLike | None, folder: PathLike | None
+    ) -> Iterator[Prediction]:
+        if not isinstance(top, int) or top < 1:
+            raise EverlearnError(f"top must be a whole number, 1 or more; not {top!r}.")
+        model, photos = self._taught(), Photos(sources)
+        target, home = (None if path is None else Path(path).expanduser().absolute() for path in (out, folder))
+        if target:
+            outputs.check_csv(target)
+        total = photos.count() if target or self._opening.progress is not silent else None
+        found: Iterable[Photo] = photos
+        if home:  # the copies may land inside a folder that is still being read
+            found = (p for p in photos if not Path(os.path.abspath(p.source)).is_relative_to(os.path.abspath(home)))
+
+        def stream() -> Iterator[Prediction]:
+            for picture, prediction in predictions(model, found, total, top, target=target):
+                if home and picture:
+                    outputs.copy_into(home, picture, prediction)
+                yield prediction
+
+        return outputs.written(stream(), target, min(top, len(model.classes))) if target else stream()
+
+
+def _unused(out: PathLike) -> Path:
+    if os.path.lexists(path := Path(out).expanduser()):
+        raise EverlearnError(f"{out} exists already. Choose a new name, or remove it first.")
+    return path

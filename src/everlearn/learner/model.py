@@ -1,0 +1,171 @@
+"""One whole state of a model: a snapshot, with its method and its encoder made when they are first needed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.encoders import registry as encoders
+from everlearn.encoders.protocol import Encoder
+from everlearn.errors import EverlearnError, no_such
+from everlearn.images.photo import class_name
+from everlearn.learner.calibration import Calibration
+from everlearn.methods import registry as methods
+from everlearn.methods.examples import Examples, Integers
+from everlearn.methods.making import Choices, image_size
+from everlearn.methods.protocol import Judges, Method, Verdict
+from everlearn.settings import ModelSettings, parse, parse_capacity
+from everlearn.store.model_file import ModelFile
+from everlearn.store.snapshot import Snapshot
+from everlearn.streams import Progress
+
+CHANGEABLE = ("memory", "unknown_rate")
+
+
+@dataclass
+class Opening:
+    """A model file, with all that the user asked for in opening it. It outlives the model's states."""
+
+    file: ModelFile
+    method: type[Method] | None
+    encoder: encoders.EncoderLike | None
+    values: dict[str, object]
+    device: str
+    progress: Progress
+    _encoders: dict[str, tuple[encoders.Record, Encoder]] = field(default_factory=dict)
+    _unpacked: TemporaryDirectory[str] | None = None
+
+    def new_snapshot(self) -> Snapshot:
+        method = self.method or methods.find_method(methods.DEFAULT)
+        return Snapshot(Choices.make(method, self.encoder, None, self.values).to_json())
+
+    def check_new(self) -> None:
+        """Refuse what a first lesson would refuse, as far as that needs no download."""
+        method = self.method or methods.find_method(methods.DEFAULT)
+        parse([ModelSettings, method.traits.settings], {k: v for k, v in self.values.items() if k != "memory"})
+        parse_capacity(self.values.get("memory", 0))
+
+    def check_existing(self, model: "Model") -> None:
+        saved = model.snapshot.settings
+        if self.method and self.method.traits.name != saved["method"]:
+            raise EverlearnError(
+                f"{self.file.name} uses the method {saved['method']}, not {self.method.traits.name}. "
+                "Leave out the method, or make a new model with `everlearn rebuild`."
+            )
+        if self.encoder is not None and not model.encoder:
+            raise EverlearnError(f"{self.file.name} uses the method {saved['method']}, which takes no encoder.")
+        if self.values:
+            wanted = model.choices_with(self.values).values
+            for name, value in model.choices.values.items():
+                if name not in CHANGEABLE and wanted[name] != value and (name, wanted[name]) not in _LEFT_OPEN:
+                    raise EverlearnError(
+                        f"{self.file.name} was made with {name}={value}, which cannot change to {wanted[name]}. "
+                        "Leave out the setting, or make a new model with `everlearn rebuild`."
+                    )
+
+    def find_encoder(self, record: encoders.Record) -> tuple[encoders.Record, Encoder]:
+        if record.recipe.key not in self._encoders:
+            found = record if self.encoder is None else encoders.relocate(record, self.encoder)
+            folder = self._unpack if self.file.is_packed() else None
+            self._encoders[record.recipe.key] = found, encoders.load(found, self.device, self.encoder, folder)
+        return self._encoders[record.recipe.key]
+
+    def close(self) -> None:
+        self.file.close()
+        self._encoders.clear()
+        if self._unpacked:
+            self._unpacked.cleanup()
+
+    def _unpack(self) -> str:
+        self._unpacked = TemporaryDirectory(prefix="everlearn-")
+        self.file.unpack_files(Path(self._unpacked.name))
+        return self._unpacked.name
+
+
+_LEFT_OPEN = (("size", 0), ("precision", "auto"))
+
+
+class Model:
+    def __init__(self, snapshot: Snapshot, opening: Opening) -> None:
+        self.snapshot, self.opening = snapshot, opening
+        self.rows = opening.file.rows
+
+    @cached_property
+    def choices(self) -> Choices:
+        name = self.snapshot.settings["method"]
+        if self.opening.method is None and name not in methods.BUILT_IN and name not in methods.summaries():
+            raise EverlearnError(
+                f"{self.opening.file.name} uses the method {name!r}, which is not installed. "
+                "Pass its class as Learner(path, method=...), or install the package that registers it."
+            )
+        choices = Choices.from_json(self.opening.method or methods.find_method(name), self.snapshot.settings)
+        return replace(choices, encoder=choices.encoder and self.opening.find_encoder(choices.encoder)[0])
+
+    def choices_with(self, values: Mapping[str, object]) -> Choices:
+        values = dict(values)
+        memory = parse_capacity(values.pop("memory", self.choices.memory))
+        saved = self.choices.to_json() | {"memory": memory, "values": self.choices.values | values}
+        return Choices.from_json(self.choices.method, saved)
+
+    @cached_property
+    def encoder(self) -> Encoder | None:
+        return self.choices.encoder and self.opening.find_encoder(self.choices.encoder)[1]
+
+    @cached_property
+    def method(self) -> Method:
+        opening = self.opening
+        method = self.choices.build(self.encoder, device=opening.device, progress=lambda *a: opening.progress(*a))
+        if self.snapshot.state:
+            method.load(self.snapshot.state)
+        return method
+
+    @cached_property
+    def size(self) -> int:
+        return image_size(self.method, self.encoder)
+
+    @cached_property
+    def classes(self) -> dict[str, int]:
+        """Each class's id, by name in order."""
+        return dict(sorted((name, label) for label, name in enumerate(self.snapshot.classes) if name))
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.classes)
+
+    @cached_property
+    def columns(self) -> Integers:
+        """Where the method's scores for `names` are."""
+        return np.array(list(self.classes.values()), np.int64)
+
+    @cached_property
+    def calibration(self) -> Calibration:
+        return Calibration(**self.snapshot.calibration)
+
+    @property
+    def threshold(self) -> float:
+        return self.calibration.threshold(self.choices.general.unknown_rate)
+
+    def current_name(self, name: str) -> str:
+        """What a class is called now, if it was renamed."""
+        alias = self.snapshot.aliases.get(name)
+        return name if alias is None else self.snapshot.classes[alias]
+
+    def label_of(self, name: object) -> int:
+        """The id of a class that must exist."""
+        if (found := self.classes.get(class_name(name))) is None:
+            raise no_such("class", str(name), self.classes)
+        return found
+
+    def judge(self, images: Examples) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        """Probabilities in the order of `names`, and whether each image is unknown."""
+        if isinstance(self.method, Judges):
+            return self.conclude(self.method.judge(images))
+        scores = self.method.scores(images)
+        return self.conclude(Verdict(scores, self.calibration.probabilities(scores[:, self.columns]).max(axis=1)))
+
+    def conclude(self, verdict: Verdict) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+        return self.calibration.probabilities(verdict.scores[:, self.columns]), verdict.familiarity < self.threshold

@@ -1,0 +1,67 @@
+"""Classifying photos, lazily and in order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.images.photo import Photo, Picture, Skipped
+from everlearn.learner.model import Model
+from everlearn.learner.reading import Encoding, looked_at
+
+
+class Scored(NamedTuple):
+    label: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """`label` is the best class, and `unknown` says whether to trust it. An unreadable image has only `error`."""
+
+    source: str
+    label: str | None = None
+    score: float | None = None
+    unknown: bool | None = None
+    top: tuple[Scored, ...] = ()
+    error: str | None = None
+
+    def to_json(self) -> dict[str, Any]:
+        if self.error is not None:
+            return {"source": self.source, "error": self.error}
+        top = [scored._asdict() for scored in self.top]
+        return {"source": self.source, "label": self.label, "score": self.score, "unknown": self.unknown, "top": top}
+
+
+def predictions(
+    model: Model,
+    photos: Iterable[Photo],
+    total: int | None,
+    top: int,
+    *,
+    target: Path | None = None,
+    thumbnails: bool = False,
+) -> Iterator[tuple[Picture | None, Prediction]]:
+    """With a `target`, a run that is interrupted leaves its encoding for the next one with that target."""
+    encoding, finished = Encoding(model, target), False
+    try:
+        for batch in looked_at(model, photos, "Classifying", total, thumbnails=thumbnails):
+            pictures = [item for item in batch if isinstance(item, Picture)]
+            verdicts = zip(*model.judge(encoding.examples(pictures)), strict=True) if pictures else iter(())
+            for item in batch:
+                if isinstance(item, Skipped):
+                    yield None, Prediction(item.source, error=item.reason)
+                else:
+                    yield item, predicted(model, item.photo.source, *next(verdicts), top)
+        finished = True
+    finally:
+        encoding.close(finished=finished)
+
+
+def predicted(model: Model, source: str, probabilities: NDArray[np.float64], unknown: np.bool_, top: int) -> Prediction:
+    order = np.argsort(-probabilities, kind="stable")[:top]
+    best = tuple(Scored(model.names[index], float(probabilities[index])) for index in order)
+    return Prediction(source, *best[0], bool(unknown), best)

@@ -1,0 +1,101 @@
+"""From photos to features, and from a model's rows to examples."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.encoders.protocol import Features, encode
+from everlearn.errors import EverlearnError
+from everlearn.images.photo import Photo, Picture, Pixels, Skipped, look
+from everlearn.learner.model import Model
+from everlearn.machine import cache_folder
+from everlearn.methods.examples import Examples, InHand, Integers
+from everlearn.store.feature_cache import FeatureCache
+from everlearn.store.rows import Row, Rows, Stale
+from everlearn.streams import batched, in_threads
+
+
+def looked_at(
+    model: Model, photos: Iterable[Photo], stage: str, total: int | None, *, thumbnails: bool = False
+) -> Iterator[list[Picture | Skipped]]:
+    """Batches of decoded photos, in order. A batch counts as done when the next is asked for."""
+    done, progress = 0, model.opening.progress
+    progress(stage, done, total)
+    for batch in batched(in_threads(partial(look, size=model.size, with_thumbnail=thumbnails), photos)):
+        yield batch
+        progress(stage, done := done + len(batch), total)
+
+
+class Encoding:
+    """The encoding for one job. What a job that writes to `target` has done stays in the cache until it finishes."""
+
+    def __init__(self, model: Model, target: Path | None = None) -> None:
+        self._encoder = model.encoder
+        self._cache: FeatureCache | None = None
+        self._found = self._reused = 0
+        record = model.choices.encoder
+        if target and record and record.recipe.kind != "pixels":
+            name = sha256(bytes(target.absolute()) + record.recipe.key.encode()).hexdigest()[:32]
+            with suppress(EverlearnError):  # here and below: the job can do without its cache
+                cache = FeatureCache(cache_folder() / "unfinished", name)
+                self._found, self._cache = len(cache), cache
+
+    def features(self, pictures: Sequence[Picture]) -> Features:
+        assert self._encoder is not None
+        known: dict[bytes, Features] = {}
+        with suppress(EverlearnError):
+            known = {} if self._cache is None else self._cache.get([picture.digest for picture in pictures])
+        self._reused += len(known)
+        if new := {picture.digest: picture.pixels for picture in pictures if picture.digest not in known}:
+            features = encode(self._encoder, np.stack(list(new.values())))
+            known |= zip(new, features, strict=True)
+            with suppress(EverlearnError):
+                if self._cache is not None:
+                    self._cache.put(list(new), features)
+        return np.array([known[picture.digest] for picture in pictures], np.float32)
+
+    def examples(self, pictures: Sequence[Picture]) -> Examples:
+        pixels = np.stack([picture.pixels for picture in pictures])
+        return InHand(pixels, self.features(pictures) if self._encoder else None).examples()
+
+    def close(self, *, finished: bool) -> None:
+        """A finished job takes its features away, but not those of another job that was interrupted."""
+        if self._cache is not None:
+            with suppress(EverlearnError, OSError):
+                if finished:
+                    self._cache.truncate(0 if self._reused >= self._found else self._found)
+                empty = not len(self._cache)
+                self._cache.close()
+                if empty:
+                    self._cache.path.unlink()
+
+
+class RowReader:
+    """Examples from a model's rows. `complete` fills in rows of the lesson that have not been encoded yet."""
+
+    def __init__(self, rows: Rows, complete: Callable[[list[Row]], list[Row]] = list) -> None:
+        self._rows, self._complete = rows, complete
+
+    def features(self, ids: Integers) -> Features:
+        return np.array([_held(row.features) for row in self.rows(ids)], np.float32)
+
+    def pixels(self, ids: Integers) -> Pixels:
+        return np.array([_held((row.arrays or {}).get("pixels")) for row in self.rows(ids)], np.uint8)
+
+    def array(self, id: int, name: str) -> NDArray[Any]:
+        return (self._rows.get(id).arrays or {})[name]
+
+    def rows(self, ids: Integers) -> list[Row]:
+        return self._complete([self._rows.get(key) for key in ids.tolist()])
+
+
+def _held(value: NDArray[Any] | None) -> NDArray[Any]:
+    if value is None:  # evicted by another writer since the list of examples was read
+        raise Stale
+    return value

@@ -1,0 +1,42 @@
+"""This machine: its cores, its cache folder, and files that appear whole or not at all."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from math import ceil
+from pathlib import Path
+from uuid import uuid4
+
+from platformdirs import user_cache_path
+
+from everlearn.errors import EverlearnError
+
+
+def cores() -> int:
+    """The cores that this process may use, within its affinity and its container's quota."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, v1
+        with suppress(OSError, ValueError):
+            quota, period = (int(n) for file in files for n in Path("/sys/fs/cgroup", file).read_text().split())
+            if quota > 0:
+                count = min(count, ceil(quota / period))
+    return count
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("EVERLEARN_CACHE") or user_cache_path("everlearn"))
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[Path]:
+    """Give a scratch path to write, which becomes `path` only if the block succeeds."""
+    scratch = path.with_name(f".{uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        scratch.replace(path)
+    except OSError as error:
+        raise EverlearnError(f"Cannot write {path}: {error.strerror}. Choose another place, or free it.") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()

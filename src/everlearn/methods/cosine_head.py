@@ -1,0 +1,79 @@
+"""A classifier in closed form: the cosine to each class's mean, after whitening by the scatter within classes."""
+
+from statistics import NormalDist
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.encoders.protocol import Features
+from everlearn.methods.protocol import Floats, Guess, Verdict
+from everlearn.methods.sums import ONE, Sums, unit
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+# These were fitted on DINOv2-small's features of CIFAR-100's training images and of flower photographs.
+ALIKE = 0.36  # the usual cosine between two images of one class
+RIVAL = 0.2  # how much of the second-best cosine counts against the best
+GUESSED_FAMILIARITY = NormalDist(0.9, 0.3)
+
+
+class CosineHead:
+    def __init__(self, sums: Sums) -> None:
+        self.classes = len(sums.counts)
+        # An order that the data alone decides: every rounding below is then the same however labels were numbered.
+        self.labels = np.array(sorted(np.flatnonzero(sums.counts), key=lambda c: sums.totals[c].tobytes()), np.int64)
+        self.counts, totals = sums.counts[self.labels], sums.totals[self.labels].astype(np.float64)
+        means = totals / self.counts[:, None]
+        self.whitening = _whitening(sums.outer - totals.T @ means, self.counts) if sums.with_outer else None
+        self.directions = unit(self._whiten(means))
+
+        # A class's images are alike to its own degree, and a mean of few is a noisy target. So a cosine is
+        # measured against the one that a new image of that class would usually get.
+        lengths = np.maximum(((means / ONE) ** 2).sum(axis=1), 1e-6)
+        alike = self.counts * lengths - 1  # (count - 1) times the mean cosine between two of its images
+        self.alike = (alike.sum() + ALIKE) / ((self.counts - 1).sum() + 1)
+        self.usual = np.maximum((alike + self.alike) / self.counts, 0.02) / np.sqrt(lengths)
+
+    def judge(self, features: Features) -> Verdict:
+        cosines = unit(self._whiten(features)) @ self.directions.T
+        scores = np.full((len(features), self.classes), -np.inf, np.float32)
+        scores[:, self.labels] = cosines
+        rival = np.partition(cosines, -2, axis=1)[:, -2].clip(0) if len(self.labels) > 1 else 0
+        familiarity = (cosines.max(axis=1) - RIVAL * rival) / self.usual[cosines.argmax(axis=1)]
+        return Verdict(scores, familiarity.astype(np.float32))
+
+    def guess(self) -> Guess:
+        """Means of many varied images earn sharper scores than means of few, or of one burst's frames."""
+        earned = (1 - float(np.median(self.counts)) ** -0.5) * min(1.0, (1 - self.alike) / (1 - ALIKE))
+        quantiles = [GUESSED_FAMILIARITY.inv_cdf(place / 200) for place in range(1, 200)]
+        return Guess(float(14 + 18 * earned), np.array(quantiles))
+
+    def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str]:
+        op = graph.op
+        x = x if self.whitening is None else op("MatMul", x, self.whitening)
+        cosines = op("MatMul", graph.unit(x), self.directions.T)
+        places = np.zeros(self.classes, np.int64)
+        places[self.labels] = np.arange(len(self.labels))
+        best, ranked = graph.ops("TopK", 2, cosines, [min(2, len(self.labels))])
+        weights = np.array([1, -RIVAL])[: len(self.labels)]
+        margin = op("MatMul", op("Max", best, np.array([-1.0, 0.0])[: len(weights)]), weights)
+        usual = op("Gather", self.usual, op("Gather", ranked, 0, axis=1))
+        return op("Gather", cosines, places, axis=1), op("Div", margin, usual)
+
+    def _whiten(self, rows: Floats) -> Floats:
+        return rows if self.whitening is None else rows @ self.whitening
+
+
+def _whitening(scatter: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64] | None:
+    """The inverse root of the pooled covariance, shrunk by OAS (Chen et al., 2010). No scatter gives the identity."""
+    freedom, width = max(int((counts - 1).sum()), 1), len(scatter)
+    variance = np.trace(scatter) / width
+    if variance < freedom:  # no more than the rounding of the features
+        return None
+    covariance = scatter / variance
+    spread = float((covariance**2).mean())
+    shrinkage = min(1.0, (spread + 1) / max((freedom + 1) * (spread - 1 / width), 1e-12))
+    root = np.linalg.cholesky((1 - shrinkage) * covariance + shrinkage * np.eye(width))
+    return np.linalg.inv(root).T.astype(np.float64, copy=False)

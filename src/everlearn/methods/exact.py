@@ -1,0 +1,85 @@
+"""`exact`: a frozen encoder and a head in closed form. The model depends only on which images it holds."""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, ClassVar
+
+from everlearn.methods.cosine_head import CosineHead
+from everlearn.methods.examples import Examples, Integers, Lesson, Memory
+from everlearn.methods.folds import folds
+from everlearn.methods.protocol import Floats, Guess, Setup, State, Traits, Verdict
+from everlearn.methods.sums import Sums
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+FOLDS = 10
+
+
+class Exact:
+    traits: ClassVar[Traits] = Traits("exact")
+    whitens: ClassVar[bool] = True
+
+    def __init__(self, setup: Setup) -> None:
+        self._tally = setup.tally
+        self._sums = Sums(self.whitens)
+        self._solved: CosineHead | None = None
+
+    def learn(self, lesson: Lesson, memory: Memory) -> None:
+        self.add(lesson, len(lesson.classes))
+        self._tally.images += len(lesson)
+
+    def scores(self, images: Examples) -> Floats:
+        return self.judge(images).scores
+
+    def judge(self, images: Examples) -> Verdict:
+        return self._head().judge(images.features())
+
+    def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Verdict]]:
+        for fold in folds(examples, FOLDS):
+            rest = Sums.from_state(self.state(), self.whitens)
+            for batch in examples[fold].batches():
+                rest.add(batch.features(), batch.labels, -1)
+            if rest.counts.any():
+                head = CosineHead(rest)
+                yield from ((batch, head.judge(batch.features())) for batch in examples[fold].batches())
+
+    def guess(self) -> Guess:
+        return self._head().guess()
+
+    def add(self, examples: Examples, classes: int) -> None:
+        self._changing(classes)
+        for batch in examples.batches():
+            self._sums.add(batch.features(), batch.labels)
+
+    def subtract(self, examples: Examples) -> None:
+        self._changing()
+        for batch in examples.batches():
+            self._sums.add(batch.features(), batch.labels, -1)
+
+    def absorb(self, other: State, labels: Integers, classes: int) -> None:
+        self._changing(classes)
+        self._sums.absorb(Sums.from_state(other), labels)
+
+    def join(self, old: int, new: int) -> None:
+        self._changing()
+        self._sums.join(old, new)
+
+    def state(self) -> State:
+        return self._sums.state()
+
+    def load(self, state: State) -> None:
+        self._sums, self._solved = Sums.from_state(state, self.whitens), None
+
+    def parameters(self) -> int:
+        return self._sums.totals.size + self._sums.outer.size
+
+    def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str]:
+        return self._head().to_onnx(graph, x)
+
+    def _changing(self, classes: int = 0) -> None:
+        self._sums.widen(classes)
+        self._solved = None
+
+    def _head(self) -> CosineHead:
+        self._solved = self._solved or CosineHead(self._sums)
+        return self._solved

@@ -1,0 +1,154 @@
+"""What every method does, and a small protocol for each thing that only some can do."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol, TypeAlias, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from everlearn.encoders.protocol import Encoder, Features
+from everlearn.methods.examples import Examples, Integers, Lesson, Memory
+from everlearn.settings import Capacity
+from everlearn.streams import Progress, silent
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+State: TypeAlias = dict[str, Any]
+"""Named values: each a numpy array, or anything that JSON can hold."""
+
+
+@dataclass(frozen=True)
+class NoSettings:
+    pass
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What must be known of a method before one is made."""
+
+    name: str
+    settings: type = NoSettings  # a frozen dataclass whose fields all have defaults
+    memory: Capacity = "all"  # the default capacity
+    encoder: bool = True  # whether it reads a frozen encoder's features
+    lazy: bool = False  # whether it reads the features of only some of a lesson's images
+
+
+@dataclass
+class Tally:
+    """Images that have gone through a training step, replays counted."""
+
+    images: int = 0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a method is handed when it is made."""
+
+    settings: Any
+    encoder: Encoder | None = None
+    size: int = 0  # the user's choice of image side, or 0
+    seed: int = 0
+    device: str = "auto"
+    calibrated: bool = True  # false in a benchmark, where no example need be held out for calibration
+    progress: Progress = silent
+    tally: Tally = field(default_factory=Tally)
+
+    def random(self, *stream: int) -> np.random.Generator:
+        """Numbers that depend only on the seed and `stream`, so that a reopened model goes on as it would have."""
+        return np.random.default_rng([self.seed, *stream])
+
+
+@runtime_checkable
+class Method(Protocol):
+    """A way to learn from a stream of lessons. One that reads pixels also has `pixel_size`, their side."""
+
+    traits: ClassVar[Traits]
+
+    def __init__(self, setup: Setup) -> None: ...
+
+    def learn(self, lesson: Lesson, memory: Memory) -> Examples | None:
+        """Learn, and give the examples that stay in the memory; or None, for an equal share of each class."""
+
+    def scores(self, images: Examples) -> Floats:
+        """Every class's raw score, (n, classes), as a logit. This must change nothing."""
+
+    def state(self) -> State:
+        """All that has been learned, without the examples."""
+
+    def load(self, state: State) -> None:
+        """Go on from a saved state."""
+
+
+class Verdict(NamedTuple):
+    scores: Floats  # (n, classes); -inf for a class that cannot be predicted
+    familiarity: Floats  # (n,); low for an image unlike any that was taught
+
+
+class Guess(NamedTuple):
+    """A calibration made without examples."""
+
+    scale: float  # turns scores into logits
+    familiarity: Floats  # evenly spaced quantiles, for taught classes
+
+
+@runtime_checkable
+class Judges(Protocol):
+    """A method that can tell how far to trust itself."""
+
+    def judge(self, images: Examples) -> Verdict: ...
+
+    def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Verdict]]:
+        """Verdicts on remembered examples, each by a model that has seen neither it nor its group."""
+
+    def guess(self) -> Guess:
+        """For when too few examples can be left out."""
+
+
+@runtime_checkable
+class Adds(Protocol):
+    """A method whose state is a sum over images, so that lessons commute and can be taken back."""
+
+    def add(self, examples: Examples, classes: int) -> None: ...
+    def subtract(self, examples: Examples) -> None: ...
+
+    def absorb(self, other: State, labels: Integers, classes: int) -> None:
+        """Add another model's state, whose label i is `labels[i]` here."""
+
+    def join(self, old: int, new: int) -> None:
+        """Move all of one class into another."""
+
+
+@runtime_checkable
+class Refits(Protocol):
+    """A method that can be made again from its memory alone, and then keeps no trace of anything else."""
+
+    def refit(self, memory: Examples, classes: Sequence[str]) -> None: ...
+
+
+@runtime_checkable
+class Describes(Protocol):
+    """A method that knows classes by their words."""
+
+    def describe(self, label: int, text: str | None, classes: Sequence[str]) -> None: ...
+
+
+@runtime_checkable
+class Embeds(Protocol):
+    """A method that learns features of its own."""
+
+    def embed(self, images: Examples) -> Features: ...
+
+
+@runtime_checkable
+class Exports(Protocol):
+    def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str | None]:
+        """From the encoder's features, or else uint8 pixels, to scores and (if it `Judges`) familiarity."""
+
+
+def pixel_size(method: Method) -> int | None:
+    """The side of the pixels that the method reads and replays, if it reads any."""
+    size: int | None = getattr(method, "pixel_size", None)
+    return size

@@ -1,0 +1,55 @@
+"""Methods by name. Each is imported only when it is asked for."""
+
+from dataclasses import dataclass
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import TypeAlias, cast
+
+from everlearn.errors import EverlearnError, needs_extra, no_such
+from everlearn.methods.protocol import Method, Traits
+
+DEFAULT = "exact"
+MethodLike: TypeAlias = str | type[Method]
+_GROUP = "everlearn.methods"
+
+
+@dataclass(frozen=True)
+class Entry:
+    target: str  # module:class, within this package
+    summary: str
+    needs_torch: bool = True
+
+
+BUILT_IN = {
+    "exact": Entry("exact:Exact", "Frozen encoder, whitened class means. No training, no forgetting.", False),
+    "ncm": Entry("ncm:Ncm", "Frozen encoder, nearest class mean by cosine (SimpleCIL).", False),
+    "ranpac": Entry("ranpac:Ranpac", "Frozen encoder, random projection, ridge regression (RanPAC).", False),
+    "clare": Entry("clare:Clare", "Frozen encoder, a small network trained on a bounded memory (CLARE)."),
+}
+
+
+def summaries() -> dict[str, str]:
+    """Every method that can be named, those of other packages too."""
+    others = {point.name: f"From the package {point.dist and point.dist.name}." for point in entry_points(group=_GROUP)}
+    return {name: entry.summary for name, entry in BUILT_IN.items()} | {
+        n: others[n] for n in others if n not in BUILT_IN
+    }
+
+
+def find_method(method: MethodLike) -> type[Method]:
+    if isinstance(method, str):
+        if method in BUILT_IN:
+            module, _, name = BUILT_IN[method].target.partition(":")
+            with needs_extra("torch", f"The method {method}"):
+                return cast(type[Method], getattr(import_module(f"everlearn.methods.{module}"), name))
+        if not (points := entry_points(group=_GROUP, name=method)):
+            raise no_such("method", method, summaries())
+        method = next(iter(points)).load()
+    if not isinstance(method, type):
+        raise EverlearnError(f"Give a method's name or its class, not {method!r}: everlearn makes the instances.")
+    lacking = [name for name in ("traits", "learn", "scores", "state", "load") if not hasattr(method, name)]
+    if lacking or not isinstance(method.traits, Traits):
+        raise EverlearnError(
+            f"{method.__name__} is no method: it lacks {', '.join(lacking) or 'traits = Traits(...)'}."
+        )
+    return method

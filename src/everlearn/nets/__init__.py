@@ -1,0 +1,1 @@
+"""Trainable networks, augmentation, and the one training loop. All of it needs torch."""

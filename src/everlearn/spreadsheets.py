@@ -1,0 +1,6 @@
+"""Text that a spreadsheet will not run."""
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe before anything that would be taken for a formula."""
+    return f"'{cell}" if cell.startswith(("\t", "\r")) or cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -1,0 +1,1 @@
+"""The model file and the feature cache. The only place with SQL."""

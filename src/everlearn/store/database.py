@@ -1,0 +1,82 @@
+"""A SQLite connection whose failures read as advice."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from threading import RLock
+from typing import Any
+
+from everlearn.errors import EverlearnError
+
+WAIT_SECONDS = 60
+_CANNOT_WRITE = "cannot be opened or written here. Check its permissions and its folder's, or copy it elsewhere"
+_CAUSES = {
+    sqlite3.SQLITE_FULL: "cannot grow: its disk, or that of the temporary folder, is full. Free some space",
+    sqlite3.SQLITE_IOERR: "could not be read or written: the disk is full or failing. Check it, and try again",
+    sqlite3.SQLITE_READONLY: _CANNOT_WRITE,
+    sqlite3.SQLITE_CANTOPEN: _CANNOT_WRITE,
+    sqlite3.SQLITE_PERM: _CANNOT_WRITE,
+    sqlite3.SQLITE_BUSY: f"has been locked by another program for {WAIT_SECONDS} seconds. Try again when it is done",
+    sqlite3.SQLITE_TOOBIG: "cannot hold a value of over 1 GB. Choose a smaller network or setting",
+    sqlite3.SQLITE_NOTADB: "is not a file that everlearn wrote. Check the path, and the order of the arguments",
+}
+
+
+class Database:
+    """One connection, which threads take turns to use. `name` is what its errors call it."""
+
+    def __init__(self, name: str, uri: str = "") -> None:
+        self.name, self.lock = name, RLock()
+        with self._explained():
+            self._connection = sqlite3.connect(
+                uri, uri=True, timeout=WAIT_SECONDS, isolation_level=None, check_same_thread=False
+            )
+        self.run("PRAGMA trusted_schema = OFF")
+
+    def run(self, sql: str, *values: object) -> list[Any]:
+        with self._explained():
+            return self._connection.execute(sql, values).fetchall()
+
+    def value(self, sql: str, *values: object) -> Any:
+        """The first column of the first row, or None."""
+        rows = self.run(sql, *values)
+        return rows[0][0] if rows else None
+
+    def run_many(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        with self._explained():
+            self._connection.executemany(sql, rows)
+
+    def stream(self, sql: str, *values: object) -> Iterator[Any]:
+        """Rows one by one. Other writers wait until the last is taken, so take them promptly."""
+        with self._explained():
+            yield from self._connection.execute(sql, values)
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        with self._explained():
+            try:
+                self.run("BEGIN IMMEDIATE")
+                yield
+                self.run("COMMIT")
+            finally:
+                self._connection.rollback()
+
+    def close(self) -> None:
+        with self.lock:
+            self._connection.close()
+
+    def damaged(self, detail: object) -> EverlearnError:
+        return EverlearnError(f"{self.name} is damaged or cut short ({detail}). Restore it from a copy.")
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            with self.lock:
+                yield
+        except sqlite3.ProgrammingError as error:
+            if "closed" not in str(error):
+                raise
+            raise EverlearnError(f"{self.name} has been closed. Open it again.") from error
+        except (sqlite3.DatabaseError, UnicodeDecodeError) as error:
+            cause = _CAUSES.get(getattr(error, "sqlite_errorcode", 0) & 0xFF)
+            raise (EverlearnError(f"{self.name} {cause}.") if cause else self.damaged(error)) from error

@@ -1,0 +1,218 @@
+"""The model file: opening it, and changes that land whole or not at all."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+from everlearn.errors import EverlearnError
+from everlearn.store import schema
+from everlearn.store.database import Database
+from everlearn.store.rows import Rows, Stale
+from everlearn.store.snapshot import Snapshot, digest_of
+
+_PART = 2**24
+
+
+class ModelFile:
+    """The file is attached as `model` to a temporary database, where `rows` drafts the next change.
+
+    Until the first commit creates the file, and always if there is no path, an empty model in memory stands in.
+    """
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path and path.absolute()
+        self.name = str(path or "The model")
+        self._db = Database(self.name)
+        self._inode: int | None = None
+        self._stand_in()
+        self.rows = Rows(self._db)
+
+    def digest(self) -> bytes:
+        """A mark that changes whenever the model does, by any program's hand; empty while there is no model."""
+        with self._db.lock:
+            self._follow_path()
+            return self._db.value("SELECT digest FROM model.snapshot") or b""
+
+    def load(self) -> Snapshot | None:
+        with self._db.lock:
+            self._follow_path()
+            snapshot = self._read("snapshot")
+            if snapshot is None and self._inode is not None:
+                raise self._db.damaged("its state is missing")
+            return snapshot
+
+    def lessons(self) -> list[dict[str, Any]]:
+        try:
+            return [json.loads(row[0]) for row in self._db.run("SELECT summary FROM model.lessons ORDER BY number")]
+        except (ValueError, TypeError) as error:
+            raise self._db.damaged("its list of lessons is unreadable") from error
+
+    def can_undo(self) -> bool:
+        return bool(self._db.run("SELECT 1 FROM model.undo_snapshot"))
+
+    def check_writable(self) -> None:
+        """Fail now, and not after an hour's work."""
+        if self.path is None:
+            return
+        if not self.path.parent.is_dir():
+            raise EverlearnError(f"The folder for {self.name} does not exist. Create {self.path.parent} first.")
+        if not all(os.access(path, os.W_OK) for path in (self.path.parent, self.path) if path.exists()):
+            raise EverlearnError(f"{self.name}, or its folder, is read-only. Copy it to where you may write.")
+
+    def commit(self, snapshot: Snapshot, lessons: Sequence[Mapping[str, Any]] = (), *, undoable: bool = True) -> None:
+        """Write the snapshot and the drafted rows, unless the model has changed since the snapshot was read."""
+        summary, arrays = snapshot.pack()
+        with self._writing(snapshot.digest):
+            self._db.run("DELETE FROM model.undo_snapshot")
+            self._db.run("DELETE FROM model.undo_examples")
+            if undoable and snapshot.digest:
+                self._db.run("INSERT INTO model.undo_snapshot SELECT * FROM model.snapshot")
+                self._db.run("INSERT INTO model.undo_examples SELECT * FROM model.examples WHERE key IN touched")
+            elif undoable:
+                self._write("undo_snapshot", 0, *Snapshot(snapshot.settings).pack())
+            self._db.run("DELETE FROM model.examples WHERE key IN touched")
+            self._db.run("INSERT INTO model.examples SELECT * FROM changed")
+            self._db.run_many(
+                "INSERT INTO model.lessons VALUES (?, ?)", [(x["number"], json.dumps(x)) for x in lessons]
+            )
+            digest = self._write("snapshot", self._next_revision(), summary, arrays)
+        snapshot.digest = digest
+        if not undoable:
+            with suppress(EverlearnError):  # the change has landed, and secure_delete has zeroed what it removed
+                self._db.run("VACUUM model")
+
+    def undo(self, digest: bytes) -> None:
+        with self._writing(digest):
+            earlier = self._read("undo_snapshot")
+            if earlier is None:
+                raise EverlearnError(
+                    "There is nothing to undo. A model keeps one step back, and none after undo, forget or memory=0."
+                )
+            self._db.run("DELETE FROM model.examples WHERE key > ?", earlier.last_key)
+            self._db.run("INSERT OR REPLACE INTO model.examples SELECT * FROM model.undo_examples")
+            self._db.run("DELETE FROM model.lessons WHERE number > ?", earlier.lessons)
+            self._write("snapshot", self._next_revision(), *earlier.pack())
+            self._db.run("DELETE FROM model.undo_snapshot")
+            self._db.run("DELETE FROM model.undo_examples")
+
+    def copy(self, path: Path, files: Mapping[str, Path]) -> None:
+        """Write the model to a new file, with `files` inside and without its step back."""
+        self._db.run("VACUUM model INTO ?", path.absolute().as_uri())
+        copy = Database(str(path), path.absolute().as_uri())
+        try:
+            copy.run("DELETE FROM undo_snapshot")
+            copy.run("DELETE FROM undo_examples")
+            for name, source in files.items():
+                with source.open("rb") as file:
+                    for part, content in enumerate(iter(partial(file.read, _PART), b"")):
+                        row = (name, part, sha256(content).digest(), content)
+                        copy.run("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", *row)
+            copy.run("VACUUM")
+        finally:
+            copy.close()
+
+    def is_packed(self) -> bool:
+        return bool(self._db.run("SELECT 1 FROM model.files LIMIT 1"))
+
+    def unpack_files(self, folder: Path) -> None:
+        for name, digest, content in self._db.stream(
+            "SELECT name, digest, content FROM model.files ORDER BY name, part"
+        ):
+            if not isinstance(content, bytes) or sha256(content).digest() != digest or Path(str(name)).name != name:
+                raise self._db.damaged("the packed encoder fails its checksum")
+            with (folder / name).open("ab") as file:
+                file.write(content)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _follow_path(self) -> None:
+        """Attach the file when it appears, and again if another is moved into its place."""
+        if self.path is None or not os.path.exists(self.path):
+            return
+        if self.path.is_dir():
+            raise EverlearnError(
+                f"{self.name} is a folder, not a model. The model's file comes first, then the images."
+            )
+        if self.path.stat().st_ino != self._inode:
+            try:
+                self._attach("rw")  # only a writer can recover from a crash; SQLite reads alone where it must
+                if self._db.value("PRAGMA model.page_count"):
+                    self._check_format()
+                    self._inode = self.path.stat().st_ino
+            finally:
+                if self._inode is None:  # an empty file is what a first lesson leaves if it is killed
+                    self._stand_in()
+
+    def _attach(self, mode: str) -> None:
+        assert self.path is not None
+        self._detach()
+        self._db.run("ATTACH ? AS model", f"{self.path.as_uri()}?mode={mode}")
+        self._db.run("PRAGMA model.secure_delete = ON")
+
+    def _stand_in(self) -> None:
+        self._detach()
+        self._db.run("ATTACH ':memory:' AS model")
+        self._create_tables()
+
+    def _detach(self) -> None:
+        self._inode = None
+        if any(row[1] == "model" for row in self._db.run("PRAGMA database_list")):
+            self._db.run("DETACH model")
+
+    def _check_format(self) -> None:
+        if self._db.value("PRAGMA model.application_id") != schema.APPLICATION_ID:
+            raise EverlearnError(f"{self.name} is not an everlearn model. Check the path.")
+        if (found := self._db.value("PRAGMA model.user_version")) > schema.FORMAT:
+            raise EverlearnError(
+                f"{self.name} has format version {found}, from a newer everlearn; this one reads up to "
+                f"{schema.FORMAT}. Upgrade everlearn."
+            )
+
+    def _create_tables(self) -> None:
+        for statement in schema.TABLES:
+            self._db.run(statement)
+
+    @contextmanager
+    def _writing(self, digest: bytes) -> Iterator[None]:
+        with self._db.lock:
+            self._follow_path()
+            creating = self.path is not None and self._inode is None
+            try:
+                if creating:
+                    self._attach("rwc")
+                    self._db.run("PRAGMA model.page_size = 16384")  # several remembered examples to a page
+                with self._db.transaction():
+                    if creating and not self._db.run("SELECT 1 FROM model.sqlite_master"):
+                        self._create_tables()
+                    if (self._db.value("SELECT digest FROM model.snapshot") or b"") != digest:
+                        raise Stale
+                    yield
+            finally:
+                if creating and self.path is not None:
+                    self._stand_in()
+                    with suppress(OSError):
+                        if self.path.stat().st_size == 0:
+                            self.path.unlink()
+                    self._follow_path()
+
+    def _next_revision(self) -> int:
+        return int(self._db.value("SELECT revision FROM model.snapshot") or 0) + 1
+
+    def _write(self, table: str, revision: int, summary: str, arrays: bytes) -> bytes:
+        digest = digest_of(revision, summary, arrays)
+        self._db.run(f"DELETE FROM model.{table}")
+        self._db.run(f"INSERT INTO model.{table} VALUES (?, ?, ?, ?)", revision, digest, summary, arrays)
+        return digest
+
+    def _read(self, table: str) -> Snapshot | None:
+        for revision, digest, summary, arrays in self._db.run(f"SELECT * FROM model.{table}"):
+            if not isinstance(arrays, bytes) or digest_of(revision, summary, arrays) != digest:
+                raise self._db.damaged("its state fails its checksum")
+            return Snapshot.unpack(summary, arrays, digest)
+        return None

@@ -1,0 +1,53 @@
+"""All of a model but its examples, as JSON and safetensors."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from safetensors.numpy import load, save
+
+
+@dataclass
+class Snapshot:
+    settings: dict[str, Any]
+    classes: list[str] = field(default_factory=list)  # by id; a forgotten class leaves an empty name
+    counts: list[int] = field(default_factory=list)
+    aliases: dict[str, int] = field(default_factory=dict)  # old names, and the ids that they now mean
+    state: dict[str, Any] = field(default_factory=dict)
+    calibration: dict[str, Any] = field(default_factory=dict)
+    lessons: int = 0
+    last_key: int = 0  # of the examples' rows
+    change: str = ""  # what made this snapshot, for undo to name
+    digest: bytes = b""  # of the revision that this was read from; empty for a model not yet written
+
+    def pack(self) -> tuple[str, bytes]:
+        plain, arrays = pack_state(self.state)
+        summary = {name: value for name, value in vars(self).items() if name != "digest"}
+        return json.dumps(summary | {"state": plain}), arrays
+
+    @classmethod
+    def unpack(cls, summary: str, arrays: bytes, digest: bytes) -> "Snapshot":
+        snapshot = cls(**json.loads(summary), digest=digest)
+        snapshot.state |= load(arrays)
+        return snapshot
+
+
+def digest_of(revision: int, summary: str, arrays: bytes) -> bytes:
+    digest = sha256(f"{revision} {summary}".encode())
+    digest.update(arrays)
+    return digest.digest()
+
+
+def pack_state(state: Mapping[str, Any]) -> tuple[dict[str, Any], bytes]:
+    """A method's state, split into what JSON holds and what safetensors holds."""
+    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+    plain = {name: v.item() if isinstance(v, np.generic) else v for name, v in state.items() if name not in arrays}
+    return plain, pack_arrays(arrays)
+
+
+def pack_arrays(arrays: Mapping[str, NDArray[Any]]) -> bytes:
+    return save({name: np.require(array, requirements="C") for name, array in arrays.items()})

@@ -1,0 +1,5 @@
+"""Benchmarks: data sets, scenarios, metrics and reports. They run the same methods that `Learner` does."""
+
+from everlearn.bench.planning import run
+
+__all__ = ["run"]

@@ -1,2 +1,106 @@
-def bench() -> None:
-    pass
+"""The benchmark's command."""
+
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+from everlearn.cli import options
+from everlearn.cli.options import pairs
+from everlearn.cli.terminal import progress, say, say_json, table, warn
+
+SHOWN = ("last_accuracy", "average_accuracy", "forgetting", "average_task_forgetting", "forward_score", "zero_shot")
+
+
+def bench(
+    dataset: Annotated[
+        str | None,
+        Argument(
+            metavar="[DATASET]",
+            help="digits, cifar10, cifar100, tiny-imagenet, gtsrb, core50, aircraft, pacs; or a folder of train/, test/.",
+        ),
+    ] = None,
+    preset: Annotated[str | None, Option(metavar="NAME", help="A paper's table, such as clare-table2.")] = None,
+    method: Annotated[list[str] | None, Option(metavar="NAME", help="May repeat. Default: exact.")] = None,
+    scenario: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="class (default), task, domain, semireal, real or drift. May repeat."),
+    ] = None,
+    tasks: Annotated[int | None, Option(min=1, metavar="K", help="How many tasks.")] = None,
+    first_task: Annotated[int | None, Option(min=1, metavar="N", help="Classes in a larger first task.")] = None,
+    memory: options.Memory = None,
+    seeds: Annotated[int | None, Option(min=1, metavar="N", help="Run seeds 0 to N - 1.")] = None,
+    seed: Annotated[list[int] | None, Option(min=0, metavar="S", help="Run this seed. May repeat.")] = None,
+    class_order: Annotated[
+        str | None, Option(metavar="FILE", help="Class names or numbers in order; or pycil.")
+    ] = None,
+    validation: Annotated[float, Option(min=0, max=1, metavar="F", help="Test on this share of the training set.")] = 0,
+    per_class: Annotated[int | None, Option(min=1, metavar="N", help="At most N training images a class.")] = None,
+    test_per_class: Annotated[int | None, Option(min=1, metavar="N", help="At most N test images a class.")] = None,
+    transfer: Annotated[bool, Option("--transfer", help="Also measure the forward score and zero-shot.")] = False,
+    encoder: options.Encoder = None,
+    values: options.Set = None,
+    device: options.Device = "auto",
+    data: Annotated[str | None, Option(metavar="DIR", help="Where the data set, or its archive, is.")] = None,
+    out: Annotated[str | None, Option(metavar="DIR", help="Write results, tables and report.html here.")] = None,
+    json: options.Json = False,
+) -> None:
+    """Run and compare continual-learning methods.
+
+    Images are encoded once across all runs, and an interrupted run resumes.
+
+    Examples:
+      everlearn bench digits --method exact --method ncm --seeds 3 --out results/
+      everlearn bench cifar100 --method clare --scenario real --tasks 20
+      everlearn bench --preset clare-table2 --memory 2000 --seeds 3
+    """
+    from everlearn.bench import presets, run, tables
+
+    if seeds and seed:
+        raise BadParameter("Give --seeds or --seed, not both.")
+    if dataset is None and preset is None:
+        raise BadParameter("Give a data set or a --preset. `everlearn bench digits` is a quick start.")
+    with progress() as report:
+        results = run(
+            dataset,
+            method,
+            preset=preset,
+            scenario=scenario,
+            tasks=tasks,
+            first_task=first_task,
+            memory=memory,
+            seeds=seed or seeds,
+            class_order=class_order,
+            validation=validation,
+            per_class=per_class,
+            test_per_class=test_per_class,
+            encoder=encoder,
+            settings=pairs(values),
+            transfer=transfer,
+            device=device,
+            data=data,
+            out=out,
+            progress=report,
+        )
+    for name, dropped in {result["dataset"]: result["dropped"] for result in results}.items():
+        if any(dropped.values()):
+            warn(
+                f"Dropped from {name}: {dropped['in_test']} training images that are test images too, "
+                f"{dropped['two_labels']} under two labels, {dropped['repeated']} repeats, "
+                f"{dropped['unreadable']} unreadable."
+            )
+    if json:
+        for result in results:
+            say_json(result)
+        return
+    for shown in (tables.summary(results, SHOWN), *([presets.beside(results, preset)] if preset else [])):
+        same = [
+            i
+            for i in range(shown.text_columns)
+            if shown.header[i] not in ("method", "row") and len({row[i] for row in shown.rows}) == 1
+        ]
+        say("; ".join(f"{shown.header[i]}: {shown.rows[0][i]}" for i in same))
+        header, *rows = ([cell for i, cell in enumerate(row) if i not in same] for row in (shown.header, *shown.rows))
+        table(header, rows, align="l" * (shown.text_columns - len(same)))
+        say()
+    if out:
+        say(f"Wrote the results, tables and report.html to {out}.")

@@ -134,6 +134,9 @@ class Describes(Protocol):
 
     def describe(self, label: int, text: str | None, classes: Sequence[str]) -> None: ...
 
+    def zero_shot(self, images: Examples, names: Sequence[str]) -> Floats:
+        """Scores for classes that were never taught, from their names alone."""
+
 
 @runtime_checkable
 class Embeds(Protocol):

@@ -1,0 +1,99 @@
+"""From a request to its runs."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from everlearn.bench import presets, report
+from everlearn.bench.runner import Result, Run, Runner
+from everlearn.encoders.registry import EncoderLike
+from everlearn.errors import EverlearnError, no_such
+from everlearn.methods.registry import DEFAULT, MethodLike, find_method
+from everlearn.settings import ModelSettings
+from everlearn.streams import Progress, silent
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def run(
+    dataset: PathLike | None = None,
+    method: MethodLike | Sequence[MethodLike] | None = None,
+    *,
+    preset: str | None = None,
+    scenario: str | Sequence[str] | None = None,
+    tasks: int | None = None,
+    first_task: int | None = None,
+    memory: int | str | None = None,
+    seeds: int | Sequence[int] | None = None,
+    class_order: str | Path | Sequence[str | int] | None = None,
+    validation: float = 0,
+    per_class: int | None = None,
+    test_per_class: int | None = None,
+    encoder: EncoderLike | None = None,
+    settings: Mapping[str, object] | None = None,
+    transfer: bool = False,
+    device: str = "auto",
+    data: PathLike | None = None,
+    out: PathLike | None = None,
+    progress: Progress = silent,
+) -> list[Result]:
+    """Run each method under each scenario with each seed, and give the results as they are in JSON.
+
+    `seeds` is a count or a list. A setting, or the encoder, goes to those of the methods that have it.
+    With a `preset`, the data set, methods, scenarios and memory choose among its rows, and the rest override them.
+    `out` is a folder for the results, tables and a report; runs that are already there are not repeated.
+    """
+    methods = [method] if isinstance(method, str | type) else list(method or ())
+    scenarios = [scenario] if isinstance(scenario, str) else list(scenario or ())
+    given = {"tasks": tasks, "first_task": first_task, "class_order": class_order, "validation": validation}
+    given |= {"per_class": per_class, "test_per_class": test_per_class, "transfer": transfer}
+    overrides: dict[str, Any] = {
+        name: value for name, value in given.items() if value is not None and value is not False
+    }
+    settings = dict(settings or {})
+    memory = str(settings.pop("memory")) if "memory" in settings else memory
+    if "seed" in settings:
+        raise EverlearnError("In a benchmark the seed also decides the stream. Give it with --seed or --seeds.")
+    if preset is not None:
+        rows = [
+            (row.run, row.seeds) for row in presets.select(preset, dataset and str(dataset), methods, scenarios, memory)
+        ]
+    elif dataset is None:
+        raise EverlearnError("Give a data set, a folder or a preset. `everlearn bench digits` is a quick start.")
+    else:
+        rows = [
+            (Run(str(dataset), m, s, memory=memory), 1) for s in scenarios or ["class"] for m in methods or [DEFAULT]
+        ]
+    fitted = _fitted([replace(base, **overrides) for base, _ in rows], encoder, settings)
+    runs = [
+        replace(base, seed=seed)
+        for base, (_, usual) in zip(fitted, rows, strict=True)
+        for seed in (range(usual if seeds is None else seeds) if seeds is None or isinstance(seeds, int) else seeds)
+    ]
+    if not runs:
+        raise EverlearnError("There is nothing to run. Give one seed or more.")
+    data_folder, out_folder = (None if path is None else Path(path).expanduser() for path in (data, out))
+    if out_folder:
+        report.check_installed()
+    results = list(Runner(data_folder, out_folder, device, progress).results(runs))
+    if out_folder:
+        report.write(out_folder)
+    return results
+
+
+def _fitted(runs: list[Run], encoder: EncoderLike | None, settings: Mapping[str, object]) -> Iterator[Run]:
+    traits = [find_method(run.method).traits for run in runs]
+    names = [{item.name for kind in (ModelSettings, t.settings) for item in fields(kind)} for t in traits]
+    for name in settings.keys() - set().union(*names):
+        raise no_such("setting", name, set().union(*names))
+    if encoder is not None and not any(t.encoder for t in traits):
+        raise EverlearnError(
+            "None of these methods takes an encoder. Set network=NAME for the ones that train their own."
+        )
+    for run, trait, own in zip(runs, traits, names, strict=True):
+        chosen = {name: value for name, value in settings.items() if name in own}
+        yield replace(
+            run, encoder=(encoder or run.encoder) if trait.encoder else None, settings={**run.settings, **chosen}
+        )

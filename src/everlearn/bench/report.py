@@ -1,0 +1,69 @@
+"""Tables and one self-contained page, for all the results in a folder."""
+
+import json
+from collections import defaultdict
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from everlearn.bench import presets, tables
+from everlearn.bench.runner import Result
+from everlearn.errors import needs_extra
+from everlearn.machine import whole_file
+from everlearn.pages import render
+
+
+def check_installed() -> None:
+    with needs_extra("bench", "A benchmark's report"):
+        import_module("matplotlib")
+
+
+def read_results(folder: Path) -> list[Result]:
+    """Other JSON files may lie there too, and are passed over."""
+    results = []
+    for path in sorted(folder.glob("*.json")):
+        with suppress(ValueError, TypeError):
+            if "accuracy_matrix" in (result := json.loads(path.read_bytes())):
+                results.append(result)
+    return sorted(results, key=lambda result: (tables.setting_of(result), result["seed"]))
+
+
+def write(folder: Path) -> None:
+    results = read_results(folder)
+    table = tables.summary(results)
+    files = {
+        "table.md": tables.markdown(table),
+        "table.tex": tables.latex(table),
+        "table.csv": "\ufeff" + tables.as_csv(table),
+    }
+    for name, text in (files | {"report.html": _page(results, table)}).items():
+        with whole_file(folder / name) as scratch:
+            scratch.write_text(text, "utf-8", "backslashreplace")
+
+
+def _page(results: list[Result], table: tables.Table) -> str:
+    from everlearn.bench import plots
+
+    rows = tables.grouped(results)
+    by_method: dict[str, dict[str, list[Result]]] = defaultdict(dict)
+    by_scenario: dict[str, dict[str, list[Result]]] = defaultdict(dict)
+    titles = {}
+    for setting, runs in rows.items():
+        learner = ", ".join(
+            part for part in (setting.method, setting.encoder, f"memory {setting.memory}") if part != "–"
+        )
+        by_method[f"{setting.data}: {setting.stream}"][learner] = runs
+        method = f"{runs[0]['method']}, {setting.encoder}, memory {setting.memory}".replace("–, ", "")
+        by_scenario[f"{setting.data}: {method}"][f"{setting.stream}; {setting.method}"] = runs
+        titles[setting] = f"{setting.data}: {setting.stream}; {learner}"
+    several = {
+        title: lines for title, lines in by_scenario.items() if len({r[0]["scenario"] for r in lines.values()}) > 1
+    }
+    return render(
+        "benchmark.html",
+        table=table,
+        published=presets.beside(results),
+        by_method={title: plots.curves(lines) for title, lines in by_method.items()},
+        by_scenario={title: plots.curves(lines) for title, lines in several.items()},
+        details=[(titles[setting], plots.details(runs), runs[0]) for setting, runs in rows.items()],
+    )

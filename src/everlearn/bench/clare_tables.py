@@ -1,6 +1,6 @@
 """CLARE's Tables 1 to 5. The paper's encoder is CLIP ViT-B/32; a preset runs ours unless it is given another."""
 
-from everlearn.bench.published import Row
+from everlearn.bench.published import Row, reduced
 from everlearn.bench.runner import Run
 
 SEEDS = 5
@@ -15,8 +15,16 @@ def _row(
         dataset, "clare", scenario, tasks, memory=memory, settings={"policy": POLICIES[scenario], "strategy": strategy}
     )
     title = f"{scenario}, memory {memory}" + ", fine-tuned" * (strategy == "finetune")
-    given = {name: value for name, value in zip(_METRICS, figures, strict=True) if value is not None}
-    return Row(title, run, SEEDS, given, ("policy", "strategy"))
+    return Row(title, run, SEEDS, _given(figures), ("policy", "strategy"))
+
+
+def _trained(method: str, scenario: str, memory: int, *figures: float | None, **settings: object) -> Row:
+    run = Run("cifar100", method, scenario, 20, memory=memory, settings=settings)
+    return Row(f"{method}, {scenario}", run, SEEDS, _given(figures), tuple(settings))
+
+
+def _given(figures: tuple[float | None, ...]) -> dict[str, float]:
+    return {name: value for name, value in zip(_METRICS, figures, strict=True) if value is not None}
 
 
 PRESETS = {
@@ -54,5 +62,9 @@ PRESETS = {
     "clare-table5": [
         _row("cifar100", 20, "real", 2000, 63.39, 63.34, None, -0.002),
         _row("cifar100", 20, "real", 2000, 67.03, 65.20, None, -0.68, strategy="finetune"),
+        _trained("naive", "real", 0, 44.63, 37.07, None, -1.20),
+        _trained("memo", "real", 2000, 45.06, 40.17, None, -1.35, policy="random"),
+        _trained("memo", "class", 2000, 62.59, None, None, None, policy="class"),
     ],
 }
+PRESETS["clare-table5-reduced"] = [reduced(row) for row in PRESETS["clare-table5"]]

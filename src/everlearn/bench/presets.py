@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from everlearn.bench import clare_tables
+from everlearn.bench import clare_tables, cvm_tables
 from everlearn.bench.catalogue import canonical
 from everlearn.bench.metrics import TITLES
 from everlearn.bench.published import Row
@@ -11,7 +11,7 @@ from everlearn.bench.tables import Table, grouped, spread
 from everlearn.errors import EverlearnError, no_such
 from everlearn.methods.registry import MethodLike
 
-PRESETS: dict[str, list[Row]] = clare_tables.PRESETS
+PRESETS: dict[str, list[Row]] = clare_tables.PRESETS | cvm_tables.PRESETS
 
 
 def select(
@@ -35,7 +35,7 @@ def select(
 def beside(results: Sequence[Result], preset: str | None = None) -> Table:
     """Each published figure that these results bear on, next to ours."""
     lines = []
-    for name in [preset] if preset else PRESETS:
+    for name in [preset] if preset else (name for name in PRESETS if not name.endswith("-reduced")):
         for row in PRESETS[name]:
             for setting, runs in grouped(result for result in results if row.matches(result)).items():
                 for metric, value in row.figures.items():

@@ -1,7 +1,7 @@
 """A row of a paper's table."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from everlearn.bench.runner import Result, Run
 
@@ -23,3 +23,17 @@ class Row:
             and not result["first_task"]
             and all(result["settings"][name] == run.settings[name] for name in self.defining)
         )
+
+
+def reduced(row: Row) -> Row:
+    """The row at a budget that two cores can finish: one seed, and for a trained network the small one, briefly.
+
+    On CIFAR-100 that is still 0.25M training images or more, with every class and the whole test set.
+    """
+    run = row.run
+    if str(run.method).startswith("l2p"):
+        run = replace(run, per_class=20, test_per_class=10, settings={**run.settings, "epochs": 2})
+    elif run.method not in ("clare", "cvm-plus"):
+        size = {"size": 32} if run.dataset == "tiny-imagenet" else {}
+        run = replace(run, settings={**run.settings, **size, "network": "small", "epochs": 5})
+    return replace(row, run=run, seeds=1)

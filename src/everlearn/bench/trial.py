@@ -69,8 +69,7 @@ class Trial:
             started, reading = perf_counter(), self._reader.seconds
             checkpoint = self._checkpoint.with_suffix(f".{task}.safetensors")
             lesson = Lesson(self._tasks[task], self._reader, self._names[: self._known[task]], task + 1, checkpoint)
-            memory = Memory(kept.rows, self._reader, capacity)
-            memory.carried = kept.carried
+            memory = Memory(kept.rows, self._reader, capacity).with_examples(kept)
             chosen = teach(method, lesson, memory)
             kept = memory + lesson if chosen is None else chosen
             self._measure(method, task, record)

@@ -16,7 +16,7 @@ def bench(
         str | None,
         Argument(
             metavar="[DATASET]",
-            help="digits, cifar10, cifar100, tiny-imagenet, gtsrb, core50, aircraft, pacs; or a folder of train/, test/.",
+            help="digits, cifar10, cifar100, tiny-imagenet, gtsrb, core50, aircraft, pacs, or a folder.",
         ),
     ] = None,
     preset: Annotated[str | None, Option(metavar="NAME", help="A paper's table, such as clare-table2.")] = None,

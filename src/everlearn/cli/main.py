@@ -39,9 +39,18 @@ def _add(*commands: Callable[..., None]) -> None:
         app.command(command.__name__.rstrip("_"), help=text, short_help=text.partition("\n")[0])(command)
 
 
-_add(demo.demo, teaching.learn, using.predict, using.evaluate, teaching.info, teaching.methods, teaching.set_)
+_add(
+    demo.demo,
+    teaching.learn,
+    using.predict,
+    using.evaluate,
+    teaching.info,
+    teaching.methods,
+    teaching.set_,
+    teaching.describe,
+)
 _add(mending.audit, mending.forget, mending.undo, mending.rename, mending.merge, mending.rebuild, mending.pack)
-_add(bench.bench)
+_add(using.export, bench.bench)
 
 
 def main() -> None:

@@ -84,6 +84,25 @@ def set_(
     show_info(found, json)
 
 
+def describe(
+    model: options.Model,
+    label: Annotated[str, Argument(metavar="LABEL", help="A class, old or new.")],
+    text: Annotated[str | None, Argument(metavar="[TEXT]", help="How it looks. Default: its name.")] = None,
+    method: Annotated[str | None, Option(metavar="NAME", help="For a new model: cvm or cvm-plus.")] = None,
+    values: options.Set = None,
+    json: options.Json = False,
+) -> None:
+    """Add a class from words alone, or give a class better words (cvm methods).
+
+    Examples:
+      everlearn describe birds.everlearn kingfisher
+      everlearn describe parts.everlearn 007 "a brass hex nut" --method cvm-plus
+    """
+    with opened(model, method=method, settings=pairs(values)) as learner:
+        found = learner.describe(label, text)
+    show_info(found, json)
+
+
 def methods(
     name: Annotated[str | None, Argument(metavar="[NAME]", help="A method, to see its settings.")] = None,
     json: options.Json = False,

@@ -1,9 +1,10 @@
 """The commands that use a model and leave it as it is."""
 
 from collections import Counter
+from dataclasses import asdict
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from everlearn.cli import options
 from everlearn.cli.options import opened
@@ -118,3 +119,27 @@ def _show(result: Evaluation) -> None:
             table(["class", "recall before", "recall now"], moved)
         for title, sources in (("Better", old.better), ("Worse", old.worse)):
             say(f"{title} on {count(len(sources), 'image')}" + (f": {listing(sources, 5)}" if sources else "."))
+
+
+def export(
+    model: options.Model,
+    out: Annotated[str, Argument(metavar="OUT.onnx", help="The file to write.")],
+    size: Annotated[int | None, Option(metavar="N", help="Take N x N images only, with no resizing inside.")] = None,
+    precision: Annotated[str | None, Option(metavar="P", help="int8 or fp32. Default: the model's own.")] = None,
+    encoder: options.MovedEncoder = None,
+    json: options.Json = False,
+) -> None:
+    """Write the model as one ONNX file, from pixels to scores.
+
+    The input `image` is upright RGB, uint8, 1 x H x W x 3. The outputs are `scores` and `unknown`.
+
+    Examples:
+      everlearn export birds.everlearn birds.onnx
+      everlearn export birds.everlearn birds.onnx --size 224 --precision fp32
+    """
+    with opened(model, encoder=encoder) as learner:
+        result = learner.export(out, size=size, precision=precision)
+    if json:
+        return say_json(asdict(result))
+    say(f"Wrote {out}: {count(len(result.labels), 'class')}, {result.bytes / 1e6:.1f} MB, opset {result.opset}.")
+    say(f"In its own check, its scores were within {result.difference:.4f} of the model's on average.")

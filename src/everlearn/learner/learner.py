@@ -6,14 +6,14 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from threading import RLock
-from typing import Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 
 from everlearn.encoders.protocol import Portable
 from everlearn.encoders.registry import EncoderLike, check_device
 from everlearn.errors import EverlearnError
 from everlearn.images.photo import Photo, class_name
 from everlearn.images.sources import Photos, Sources, each_source
-from everlearn.learner import combining, edits, evaluation, lesson, outputs, summary
+from everlearn.learner import combining, edits, evaluation, lesson, neighbours, outputs, summary
 from everlearn.learner.audit import Suspect, suspects
 from everlearn.learner.change import Change, check_class_count
 from everlearn.learner.edits import Changed
@@ -21,6 +21,7 @@ from everlearn.learner.evaluation import Evaluation
 from everlearn.learner.intake import Intake
 from everlearn.learner.lesson import Learned
 from everlearn.learner.model import CHANGEABLE, Model, Opening
+from everlearn.learner.neighbours import Example
 from everlearn.learner.prediction import Prediction, predictions
 from everlearn.learner.summary import Info
 from everlearn.machine import whole_file
@@ -31,6 +32,9 @@ from everlearn.store.model_file import ModelFile
 from everlearn.store.rows import Stale
 from everlearn.store.snapshot import Snapshot
 from everlearn.streams import Progress, silent
+
+if TYPE_CHECKING:
+    from everlearn.learner.exporting import Exported
 
 T = TypeVar("T")
 PathLike: TypeAlias = str | os.PathLike[str]
@@ -101,14 +105,28 @@ class Learner:
         return self._lesson(lambda intake: intake.read(photos, census.total() if census else None), relabel, dry_run)
 
     def predict(
-        self, sources: Sources, top: int = 3, *, out: PathLike | None = None, sort_into: PathLike | None = None
+        self,
+        sources: Sources,
+        top: int = 3,
+        *,
+        nearest: int = 0,
+        out: PathLike | None = None,
+        sort_into: PathLike | None = None,
     ) -> Iterator[Prediction]:
-        """A prediction for each image, lazily and in order.
+        """A prediction for each image, lazily and in order, with the `nearest` remembered examples of its class.
 
         `out` writes them to a CSV, and `sort_into` copies each file into its class's folder; both do all the work now.
         """
-        stream = self._predictions(sources, top, out, sort_into)
+        stream = self._predictions(sources, top, out, sort_into, nearest)
         return stream if out is None and sort_into is None else iter(list(stream))
+
+    def examples(self, label: object = None, *, ids: Iterable[str] | None = None, most: int = 100) -> list[Example]:
+        """Remembered examples with their thumbnails: some of every class, some of one, or those with these ids."""
+        with self._changing:
+            model = self._model()
+            if ids is not None:
+                return [neighbours.shown(model, row) for row in edits.rows_by_id(model, ids) if row.thumbnail]
+            return neighbours.remembered(model, None if label is None else model.label_of(label), most)
 
     def evaluate(
         self,
@@ -250,16 +268,26 @@ class Learner:
                 new._lesson(lambda intake: combining.gather(old, intake, images), aliases=aliases)
                 return new.info()
 
-    def pack(self, out: PathLike) -> Info:
-        """Write a copy with its encoder inside, for a machine with no network."""
+    def pack(self, out: PathLike, *, encoder: bool = True) -> Info:
+        """Write a copy with its encoder inside, for a machine with no network; or, with `encoder=False`, a plain one."""
         with self._changing:
-            encoder = self._model().encoder
-            if encoder and not isinstance(encoder, Portable):
-                raise EverlearnError(f"The encoder {encoder.name} is code, not weights, and cannot be packed.")
+            model = self._model()
+            inside = model.encoder if encoder else None
+            if inside and not isinstance(inside, Portable):
+                raise EverlearnError(f"The encoder {inside.name} is code, not weights, and cannot be packed.")
             with whole_file(_unused(out)) as scratch:
-                self._opening.file.copy(scratch, encoder.files() if encoder else {})
+                self._opening.file.copy(scratch, inside.files() if inside else {})
         with Learner(out) as packed:
             return packed.info()
+
+    def export(self, out: PathLike, *, size: int | None = None, precision: str | None = None) -> "Exported":
+        """Write one ONNX file, from pixels to scores, and check it against the model. `size` fixes the input's shape."""
+        from everlearn.learner.exporting import export
+
+        if Path(out).suffix.lower() != ".onnx":
+            raise EverlearnError(f"An export is an ONNX file. Give a name that ends in .onnx; not {out}.")
+        with self._changing:
+            return export(self._taught(), Path(out).expanduser(), size, precision)
 
     def close(self) -> None:
         self._opening.close()
@@ -355,7 +383,7 @@ class Learner:
                 combining.check_mergeable([intake.model, base])
 
     def _predictions(
-        self, sources: Sources, top: int, out: PathLike | None, folder: PathLike | None
+        self, sources: Sources, top: int, out: PathLike | None, folder: PathLike | None, nearest: int = 0
     ) -> Iterator[Prediction]:
         if not isinstance(top, int) or top < 1:
             raise EverlearnError(f"top must be a whole number, 1 or more; not {top!r}.")
@@ -369,7 +397,7 @@ class Learner:
             found = (p for p in photos if not Path(os.path.abspath(p.source)).is_relative_to(os.path.abspath(home)))
 
         def stream() -> Iterator[Prediction]:
-            for picture, prediction in predictions(model, found, total, top, target=target):
+            for picture, prediction in predictions(model, found, total, top, target=target, neighbours=nearest):
                 if home and picture:
                     outputs.copy_into(home, picture, prediction)
                 yield prediction

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,6 +94,7 @@ class Model:
     def __init__(self, snapshot: Snapshot, opening: Opening) -> None:
         self.snapshot, self.opening = snapshot, opening
         self.rows = opening.file.rows
+        self.searched: dict[str, Any] = {}  # what `neighbours` has read of each class
 
     @cached_property
     def choices(self) -> Choices:

@@ -1,7 +1,7 @@
 """Classifying photos, lazily and in order."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from everlearn.images.photo import Photo, Picture, Skipped
 from everlearn.learner.model import Model
+from everlearn.learner.neighbours import Example, nearest
 from everlearn.learner.reading import Encoding, looked_at
 
 
@@ -28,6 +29,7 @@ class Prediction:
     unknown: bool | None = None
     top: tuple[Scored, ...] = ()
     error: str | None = None
+    nearest: tuple[Example, ...] = ()
 
     def to_json(self) -> dict[str, Any]:
         if self.error is not None:
@@ -44,21 +46,32 @@ def predictions(
     *,
     target: Path | None = None,
     thumbnails: bool = False,
+    neighbours: int = 0,
 ) -> Iterator[tuple[Picture | None, Prediction]]:
     """With a `target`, a run that is interrupted leaves its encoding for the next one with that target."""
     encoding, finished = Encoding(model, target), False
     try:
         for batch in looked_at(model, photos, "Classifying", total, thumbnails=thumbnails):
             pictures = [item for item in batch if isinstance(item, Picture)]
-            verdicts = zip(*model.judge(encoding.examples(pictures)), strict=True) if pictures else iter(())
+            judged = _judged(model, encoding, pictures, top, neighbours)
             for item in batch:
-                if isinstance(item, Skipped):
-                    yield None, Prediction(item.source, error=item.reason)
-                else:
-                    yield item, predicted(model, item.photo.source, *next(verdicts), top)
+                yield (
+                    (None, Prediction(item.source, error=item.reason))
+                    if isinstance(item, Skipped)
+                    else (item, next(judged))
+                )
         finished = True
     finally:
         encoding.close(finished=finished)
+
+
+def _judged(
+    model: Model, encoding: Encoding, pictures: list[Picture], top: int, neighbours: int
+) -> Iterator[Prediction]:
+    images = encoding.examples(pictures)
+    for index, (probabilities, unknown) in enumerate(zip(*model.judge(images), strict=True)):
+        p = predicted(model, pictures[index].photo.source, probabilities, unknown, top)
+        yield replace(p, nearest=nearest(model, images[[index]], p.top[0].label, neighbours)) if neighbours else p
 
 
 def predicted(model: Model, source: str, probabilities: NDArray[np.float64], unknown: np.bool_, top: int) -> Prediction:

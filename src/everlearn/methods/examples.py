@@ -1,9 +1,10 @@
 """What a method learns from: lazy sets of examples."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -90,6 +91,12 @@ class Examples:
         rows = self.rows.copy()
         rows[:, RANK] = ranks
         return Examples(rows, self._reader, self.carried)
+
+    def with_examples(self, examples: "Examples") -> Self:
+        """A lesson or a memory like this one, of other examples."""
+        other = copy(self)
+        other.rows, other.carried = examples.rows, examples.carried
+        return other
 
     def batches(self, size: int = 1024) -> Iterator["Examples"]:
         return (self[start : start + size] for start in range(0, len(self), size))

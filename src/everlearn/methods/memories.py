@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from everlearn.encoders.protocol import Features
 from everlearn.errors import EverlearnError
 from everlearn.methods.examples import Examples, Integers, Lesson, Memory
-from everlearn.methods.protocol import Method
+from everlearn.methods.protocol import Floats, Method
 
 
 def teach(method: Method, lesson: Lesson, memory: Memory) -> Examples | None:
@@ -40,7 +39,7 @@ def overwriting(lesson: Lesson, memory: Memory, random: np.random.Generator, new
     return memory[np.sort(stay)] + new[np.argsort(new.ranks, kind="stable")[:taken]]
 
 
-def herded(examples: Examples, features: Features, most: int | None) -> Examples:
+def herded(examples: Examples, features: Floats, most: int | None) -> Examples:
     """Up to `most` of each class, ranked so that the mean of any first few stays near the class's (iCaRL, Alg. 4)."""
     chosen: list[int] = []
     for label in np.unique(examples.labels):

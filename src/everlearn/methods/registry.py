@@ -25,6 +25,23 @@ BUILT_IN = {
     "ncm": Entry("ncm:Ncm", "Frozen encoder, nearest class mean by cosine (SimpleCIL).", False),
     "ranpac": Entry("ranpac:Ranpac", "Frozen encoder, random projection, ridge regression (RanPAC).", False),
     "clare": Entry("clare:Clare", "Frozen encoder, a small network trained on a bounded memory (CLARE)."),
+    "cvm": Entry("cvm:Cvm", "A small network maps images onto the class names' embeddings (CVM)."),
+    "cvm-plus": Entry("cvm_plus:CvmPlus", "CVM with our recipe: a faster network, distillation, carried statistics."),
+    "naive": Entry("naive:Naive", "Cross-entropy on the current lesson alone: the lower bound."),
+    "joint": Entry("joint:Joint", "A new network on all the data so far: the upper bound."),
+    "er": Entry("er:Er", "Experience replay."),
+    "ewc": Entry("ewc:Ewc", "Elastic weight consolidation."),
+    "er-ewc": Entry("ewc:ErEwc", "Experience replay with elastic weight consolidation."),
+    "lwf": Entry("lwf:Lwf", "Learning without forgetting: distillation from the last network."),
+    "agem": Entry("agem:Agem", "Averaged gradient episodic memory."),
+    "derpp": Entry("derpp:Derpp", "Dark experience replay: stored logits and labels (DER++)."),
+    "icarl": Entry("icarl:Icarl", "Distillation, herding, and the nearest mean of exemplars (iCaRL)."),
+    "er-lm": Entry("mapped:ErLm", "er with anchors and CVM's mapping loss."),
+    "er-ewc-lm": Entry("mapped:ErEwcLm", "er-ewc with anchors and CVM's mapping loss."),
+    "derpp-lm": Entry("mapped:DerppLm", "derpp with anchors and CVM's mapping loss."),
+    "memo": Entry("memo:Memo", "Shared lower layers, and a new last stage for each lesson (MEMO)."),
+    "l2p": Entry("l2p:L2p", "A pool of learned prompts for a frozen ViT (L2P)."),
+    "l2p-er": Entry("l2p:L2pEr", "l2p with replay."),
 }
 
 

@@ -21,3 +21,14 @@ def cutmix(batch: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, float]:
     partners, mixed = torch.randperm(len(batch)), batch.clone()
     mixed[tuple(box)] = batch[tuple(box)][partners]
     return mixed, partners, 1 - share
+
+
+def crop_and_flip(pixels: Tensor, *, flip: bool) -> Tensor:
+    """Shift each image (n, size, size, 3) by up to an eighth of its side (4 px in 32), and perhaps mirror it."""
+    count, size = pixels.shape[:2]
+    pad = size // 8
+    rows, columns = torch.randint(2 * pad + 1, (2, count, 1)) + torch.arange(size)
+    if flip:
+        columns = torch.where(torch.rand(count, 1) < 0.5, columns.flip(1), columns)
+    padded = torch.nn.functional.pad(pixels, (0, 0, pad, pad, pad, pad))
+    return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]

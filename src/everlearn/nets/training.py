@@ -17,6 +17,7 @@ from everlearn.machine import whole_file
 from everlearn.streams import Progress
 
 CHECKPOINT_SECONDS = 60.0
+GENTLE = 0.003
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Plan:
     nesterov: bool = False
     weight_decay: float = 0
     clip: float | None = None  # the gradient's greatest norm
+    adam: bool = False
+    pretrained: nn.Module | None = None  # a part that learns at GENTLE times the rate
 
 
 def sgdr(peak: float) -> Callable[[float], float]:
@@ -40,6 +43,11 @@ def sgdr(peak: float) -> Callable[[float], float]:
         return peak * (0.01 + 0.99 * (1 + cos(pi * (epoch - start) / start)) / 2)
 
     return rate
+
+
+def one_cycle(peak: float, epochs: int) -> Callable[[float], float]:
+    """Up for the first fifth, and then down to nothing, in straight lines."""
+    return lambda epoch: peak * min(epoch / epochs / 0.2, (1 - epoch / epochs) / 0.8)
 
 
 @contextmanager
@@ -60,20 +68,19 @@ def train(
     checkpoint: Path | None = None,
     stage: str = "Training",
 ) -> None:
-    """SGD over `count` examples. `loss` takes a batch's indices, and draws from torch's random stream alone.
+    """Train on `count` examples. `loss` takes a batch's indices, and draws from torch's random stream alone.
 
     Each epoch has its own seed, so a run that resumes from `checkpoint` ends as an unbroken one would.
     """
     weights = [tensor for tensor in network.parameters() if tensor.requires_grad]
-    optimiser = torch.optim.SGD(
-        weights, 0, momentum=plan.momentum, nesterov=plan.nesterov, weight_decay=plan.weight_decay, fused=True
-    )
+    optimiser = _optimiser(weights, plan)
     steps, saved = ceil(count / plan.batch), monotonic()
     network.train()
     for epoch in range(_resume(network, optimiser, checkpoint), plan.epochs):
         with seeded(seed * 100_003 + epoch):
             for step, batch in enumerate(torch.randperm(count).tensor_split(steps)):
-                optimiser.param_groups[0]["lr"] = plan.rate(epoch + (step + 0.5) / steps)
+                for group in optimiser.param_groups:
+                    group["lr"] = group["share"] * plan.rate(epoch + (step + 0.5) / steps)
                 optimiser.zero_grad()
                 torch.autograd.backward(loss(batch))
                 if plan.clip is not None:
@@ -92,6 +99,21 @@ def train(
         raise EverlearnError("Training diverged: the weights are no longer finite. Lower the setting rate.")
 
 
+def _optimiser(weights: list[nn.Parameter], plan: Plan) -> torch.optim.Optimizer:
+    gentle = set(plan.pretrained.parameters()) if plan.pretrained else set()
+    groups = [
+        {"params": tensors, "share": share}
+        for share, tensors in (
+            (1, [w for w in weights if w not in gentle]),
+            (GENTLE, [w for w in weights if w in gentle]),
+        )
+        if tensors
+    ]
+    if plan.adam:
+        return torch.optim.Adam(groups, 0, weight_decay=plan.weight_decay)
+    return torch.optim.SGD(groups, 0, plan.momentum, weight_decay=plan.weight_decay, nesterov=plan.nesterov, fused=True)
+
+
 def _clip(weights: list[nn.Parameter], most: float) -> None:
     """As `clip_grad_norm_`, which spends a pass over the gradients even when they are within the bound."""
     gradients = [tensor.grad for tensor in weights if tensor.grad is not None]
@@ -101,14 +123,20 @@ def _clip(weights: list[nn.Parameter], most: float) -> None:
             gradient.mul_(most / norm)
 
 
-def _save(network: nn.Module, optimiser: torch.optim.SGD, epochs: int, path: Path) -> None:
-    momenta = {f"momentum {i}": held["momentum_buffer"] for i, held in optimiser.state_dict()["state"].items()}
-    tensors = {**network.state_dict(), **momenta, "epochs done": torch.tensor(epochs)}
+def _save(network: nn.Module, optimiser: torch.optim.Optimizer, epochs: int, path: Path) -> None:
+    held = {
+        f"{i} {name}": tensor for i, state in optimiser.state_dict()["state"].items() for name, tensor in state.items()
+    }
+    tensors = {
+        **network.state_dict(),
+        **{f"optimiser {name}": held[name] for name in held},
+        "epochs done": torch.tensor(epochs),
+    }
     with suppress(EverlearnError, SafetensorError), whole_file(path) as scratch:  # training can do without it
         save_file({name: tensor.contiguous().clone() for name, tensor in tensors.items()}, scratch)
 
 
-def _resume(network: nn.Module, optimiser: torch.optim.SGD, path: Path | None) -> int:
+def _resume(network: nn.Module, optimiser: torch.optim.Optimizer, path: Path | None) -> int:
     try:
         tensors = load_file(path) if path else {}
     except (OSError, SafetensorError):
@@ -116,7 +144,10 @@ def _resume(network: nn.Module, optimiser: torch.optim.SGD, path: Path | None) -
     if not tensors:
         return 0
     network.load_state_dict({name: tensors[name] for name in network.state_dict()})
-    for index, tensor in enumerate(optimiser.param_groups[0]["params"]):
-        if (momentum := tensors.get(f"momentum {index}")) is not None:
-            optimiser.state[tensor]["momentum_buffer"] = torch.empty_like(tensor).copy_(momentum)
+    weights = [tensor for group in optimiser.param_groups for tensor in group["params"]]
+    for key, saved in tensors.items():
+        if key.startswith("optimiser "):
+            _, index, name = key.split()
+            own = weights[int(index)]  # the fused step needs its layout in memory too
+            optimiser.state[own][name] = torch.empty_like(own).copy_(saved) if saved.ndim else saved.clone()
     return int(tensors["epochs done"])

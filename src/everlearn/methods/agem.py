@@ -1,0 +1,42 @@
+"""`agem`: averaged gradient episodic memory (Chaudhry et al., 2019). No step may raise the loss on the memory."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from everlearn.methods.examples import Lesson, Memory
+from everlearn.methods.protocol import Traits
+from everlearn.methods.trained import Batches, Trained, TrainingSettings
+from everlearn.settings import setting
+
+
+@dataclass(frozen=True)
+class AgemSettings(TrainingSettings):
+    replay: int = setting(64, "Remembered images that give the reference gradient.", low=2)
+
+
+def projected(gradient: Tensor, reference: Tensor) -> Tensor:
+    """Eq. 11: the gradient without its part that opposes the reference."""
+    return gradient - (gradient @ reference).clamp_max(0) / (reference @ reference).clamp_min(1e-30) * reference
+
+
+class Agem(Trained):
+    traits = Traits("agem", AgemSettings, memory=500, encoder=False)
+
+    def learn(self, lesson: Lesson, memory: Memory) -> None:
+        self.begin(lesson)
+        current, remembered = Batches(lesson, self), Batches(memory, self)
+        weights = list(self.net.parameters())
+
+        def gradient(x: Tensor, y: Tensor) -> Tensor:
+            parts = torch.autograd.grad(self.criterion(self.net(x), y), weights, materialize_grads=True)
+            return torch.cat([part.flatten() for part in parts])
+
+        def loss(batch: Tensor) -> Tensor:
+            step = gradient(*current.take(batch))
+            if len(remembered):
+                step = projected(step, gradient(*remembered.take(remembered.draw(self.settings.replay))))
+            return torch.cat([weight.flatten() for weight in weights]) @ step  # a loss whose gradient is `step`
+
+        self.fit(lesson, len(current), loss)

@@ -1,0 +1,38 @@
+"""`cvm`: continual visual mapping, as its paper has it. Replay, the mapping loss, and the retention loss."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from everlearn.methods.anchored import Anchored, Mapper, MappingSettings
+from everlearn.methods.examples import Examples, Lesson, Memory
+from everlearn.methods.holding_out import HoldingOut
+from everlearn.methods.protocol import Traits
+from everlearn.methods.trained import Batches
+from everlearn.nets.losses import retention_loss
+from everlearn.settings import setting
+
+
+@dataclass(frozen=True)
+class CvmSettings(MappingSettings):
+    beta: float = setting(10.0, "The retention loss's weight.")
+
+
+class Cvm(HoldingOut, Anchored):
+    traits = Traits("cvm", CvmSettings, memory=500, encoder=False)
+
+    def train_on(self, lesson: Lesson, memory: Memory) -> Examples:
+        old = self.begin(lesson)
+        current, remembered = Batches(lesson, self), Batches(memory, self)
+
+        def loss(batch: Tensor) -> Tensor:
+            x, y = current.with_replay(batch, remembered)
+            cosines = self.net(x)
+            total = self.criterion(cosines, y)
+            if isinstance(old, Mapper) and self.settings.beta:
+                known = old.taught.nonzero()[:, 0]
+                total = total + self.settings.beta * retention_loss(cosines[:, known], old(x)[:, known])  # Eq. 6
+            return total
+
+        self.fit(lesson, len(current), loss)
+        return lesson

@@ -1,0 +1,87 @@
+"""Calibration for a trained network, which is too sure of any image that it has trained on.
+
+So a fifth of the memory is never trained on. `unknown` goes by the network's features, not by its outputs.
+"""
+
+from collections.abc import Iterator
+from math import ceil
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from everlearn.encoders.torch_runtime import to_onnx
+from everlearn.methods.cosine_head import CosineHead
+from everlearn.methods.examples import Examples, Lesson, Memory
+from everlearn.methods.memories import by_class, places
+from everlearn.methods.protocol import Guess, Setup, State, Verdict
+from everlearn.methods.sums import Sums
+from everlearn.methods.trained import Trained
+
+if TYPE_CHECKING:
+    from everlearn.encoders.graph import Graph
+
+EVERY = 5
+
+
+class HoldingOut(Trained):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self._sums = Sums()
+
+    def train_on(self, lesson: Lesson, memory: Memory) -> Examples:
+        """Learn from examples none of which is held out. Gives the lesson's candidates for the memory, ranked."""
+        raise NotImplementedError
+
+    def learn(self, lesson: Lesson, memory: Memory) -> Examples:
+        held = self._choose(lesson, memory.capacity) if self.setup.calibrated else np.zeros(len(lesson), bool)
+        replayed = memory.with_examples(memory[~_is_held(memory)])
+        new, aside = self.train_on(lesson.with_examples(lesson[~held]), replayed), lesson[held]
+        order = places(new.labels, new.ranks)  # four that were trained on, then one held out, and so on
+        new = new.ranked(order + order // (EVERY - 1)).carrying("held", np.zeros((len(new), 1), bool))
+        aside = aside.ranked(EVERY * places(aside.labels, aside.ranks) + EVERY - 1).carrying(
+            "held", np.ones((len(aside), 1), bool)
+        )
+        typical = by_class(replayed + new, 2000)
+        self._sums = Sums()
+        self._sums.add(self.embed(typical), typical.labels)
+        self._novelty = CosineHead(self._sums)
+        return by_class(memory + new + aside, memory.capacity)
+
+    def judge(self, images: Examples) -> Verdict:
+        if not self._sums.counts.any():  # only described so far
+            return Verdict(self.scores(images), np.full(len(images), -np.inf))
+        return Verdict(self.scores(images), self._novelty.judge(self.embed(images)).familiarity)
+
+    def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Verdict]]:
+        return ((batch, self.judge(batch)) for batch in examples[_is_held(examples)].batches())
+
+    def guess(self) -> Guess:
+        return Guess(1.0, self._novelty.guess().familiarity if self._sums.counts.any() else np.zeros(1))
+
+    def state(self) -> State:
+        return super().state() | self._sums.state()
+
+    def load(self, state: State) -> None:
+        super().load(state)
+        self._sums = Sums.from_state(state)
+        if self._sums.counts.any():
+            self._novelty = CosineHead(self._sums)
+
+    def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str | None]:
+        if not self._sums.counts.any():
+            return super().to_onnx(graph, x)[0], graph.op("Identity", np.full(1, -np.inf))
+        features = to_onnx(self.net.backbone, self.pixel_size, graph, x)[0]
+        return super().to_onnx(graph, x)[0], self._novelty.to_onnx(graph, features)[1]
+
+    def _choose(self, lesson: Lesson, capacity: int | None) -> np.ndarray:
+        """Up to a fifth of each class, by whole groups, and no more than the memory has room for."""
+        room = len(lesson) if capacity is None else ceil((capacity / len(lesson.classes) - EVERY + 1) / EVERY)
+        units, held = np.where(lesson.groups, lesson.groups, -1 - lesson.ranks), np.zeros(len(lesson), bool)
+        for label in np.unique(lesson.labels):
+            own = np.unique(units[lesson.labels == label])
+            held |= (lesson.labels == label) & np.isin(units, own[: min(len(own) // EVERY, room)])
+        return held
+
+
+def _is_held(examples: Examples) -> np.ndarray:
+    return np.array([flag.item() for flag in examples.arrays("held")], bool)

@@ -1,0 +1,127 @@
+"""`l2p`: learning to prompt (Wang et al., 2022). A frozen ViT is steered by prompts that each image picks by key."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy, interpolate, normalize
+
+from everlearn.encoders.torch_runtime import find_device, load_transformer
+from everlearn.encoders.weights import find_weights
+from everlearn.errors import EverlearnError
+from everlearn.methods.examples import Examples, Lesson, Memory
+from everlearn.methods.protocol import Floats, Setup, State, Traits
+from everlearn.nets.layers import load_weights, parameter_count, weights_of, widened
+from everlearn.nets.training import Plan, seeded, train
+from everlearn.settings import setting
+
+
+@dataclass(frozen=True)
+class L2pSettings:
+    network: str = setting("google/vit-base-patch16-224", "A transformers ViT, by hub id or folder. It stays frozen.")
+    pool: int = setting(20, "Prompts in the pool.", low=1)
+    length: int = setting(5, "Tokens in a prompt.", low=1)
+    chosen: int = setting(5, "Prompts that an image picks.", low=1)
+    key_weight: float = setting(0.1, "Weight of the pull of the chosen keys toward the image.")
+    epochs: int = setting(5, "Passes over each lesson.", low=1)
+    rate: float = setting(0.001875, "Adam's learning rate.")
+    batch: int = setting(16, "Current images a step, and as many remembered ones with replay.", low=1)
+
+
+class Prompts(nn.Module):
+    """All that is trained."""
+
+    def __init__(self, settings: L2pSettings, width: int, classes: int) -> None:
+        super().__init__()
+        self.keys = nn.Parameter(torch.empty(settings.pool, width).uniform_(-1, 1))
+        self.tokens = nn.Parameter(torch.empty(settings.pool, settings.length, width).uniform_(-1, 1))
+        self.head = nn.Linear(width, classes)
+
+
+class L2p:
+    traits: ClassVar[Traits] = Traits("l2p", L2pSettings, memory=0, encoder=False)
+    replays = False
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._settings, self._device = setup, setup.settings, find_device(setup.device)
+        weights = find_weights(self._settings.network)
+        if weights.config.get("model_type") != "vit":
+            raise EverlearnError(f"l2p needs a transformers ViT, such as {L2pSettings.network}; not {weights.name}.")
+        self._hash, self._side = weights.hash, weights.config["image_size"]
+        self._vit: Any = load_transformer(weights).requires_grad_(False).to(self._device)
+        stated = weights.json("preprocessor_config.json")
+        self._mean, self._std = (
+            255 * torch.tensor(stated.get(name, 0.5), device=self._device).view(-1, 1, 1)
+            for name in ("image_mean", "image_std")
+        )
+        self.pixel_size = setup.size or self._side
+        with seeded(setup.seed):
+            self.prompts = Prompts(self._settings, weights.config["hidden_size"], 1).to(self._device)
+
+    def learn(self, lesson: Lesson, memory: Memory) -> None:
+        s, seed = self._settings, int(self._setup.random(lesson.number).integers(2**31))
+        with seeded(seed):
+            self.prompts.head = widened(self.prompts.head, len(lesson.classes))
+        examples = lesson + memory if self.replays else lesson
+        pixels, labels = (torch.tensor(x, device=self._device) for x in (examples.pixels(), examples.labels))
+        queries = torch.cat([self._query(batch) for batch in pixels.split(s.batch)])
+        elsewhere = torch.tensor(~np.isin(np.arange(len(lesson.classes)), lesson.labels), device=self._device)
+
+        def loss(batch: Tensor) -> Tensor:
+            current, batch = (
+                len(batch),
+                torch.cat([batch, len(lesson) + torch.randperm(len(examples) - len(lesson))[: s.batch]]),
+            )
+            self._setup.tally.images += len(batch)
+            logits, match = self._prompted(pixels[batch], queries[batch])
+            logits = torch.cat([logits[:current].masked_fill(elsewhere, -torch.inf), logits[current:]])
+            total: Tensor = cross_entropy(logits, labels[batch]) - s.key_weight * match
+            return total
+
+        plan = Plan(s.epochs, s.batch, lambda _: s.rate, clip=1, adam=True)
+        train(self.prompts, len(lesson), loss, plan, seed, self._setup.progress, lesson.checkpoint)
+
+    def scores(self, images: Examples) -> Floats:
+        with torch.no_grad():
+            batches = (torch.tensor(batch.pixels(), device=self._device) for batch in images.batches(16))
+            return torch.cat([self._prompted(x, self._query(x))[0] for x in batches]).cpu().numpy()
+
+    def state(self) -> State:
+        return weights_of(self.prompts, "prompts") | {"network": self._hash}
+
+    def load(self, state: State) -> None:
+        if state["network"] != self._hash:
+            raise EverlearnError(f"The weights of {self._settings.network} have changed since this model was taught.")
+        with seeded(0):
+            self.prompts.head = widened(self.prompts.head, len(state["prompts.head.bias"]))
+        load_weights(self.prompts, state, "prompts")
+
+    def parameters(self) -> int:
+        return parameter_count(self.prompts)
+
+    def _tokens(self, pixels: Tensor) -> Tensor:
+        x = interpolate((pixels.permute(0, 3, 1, 2).float() - self._mean) / self._std, self._side, mode="bicubic")
+        tokens: Tensor = self._vit(pixel_values=x).last_hidden_state
+        return tokens
+
+    def _query(self, pixels: Tensor) -> Tensor:
+        return normalize(self._tokens(pixels)[:, 0])
+
+    def _prompted(self, pixels: Tensor, queries: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits, from the mean of the prompts' outputs; and how well the chosen keys match."""
+        match, chosen = (queries @ normalize(self.prompts.keys).T).topk(min(self._settings.chosen, self._settings.pool))
+        prompts = nn.functional.embedding(chosen, self.prompts.tokens.flatten(1)).view(
+            len(pixels), -1, queries.shape[1]
+        )
+        with self._vit.embeddings.register_forward_hook(
+            lambda _, inputs, patches: torch.cat([prompts, patches], dim=1)
+        ):
+            tokens = self._tokens(pixels)
+        return self.prompts.head(tokens[:, : prompts.shape[1]].mean(dim=1)), match.sum(dim=1).mean()
+
+
+class L2pEr(L2p):
+    traits = Traits("l2p-er", L2pSettings, memory=500, encoder=False)
+    replays = True

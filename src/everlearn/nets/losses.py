@@ -1,0 +1,30 @@
+"""Losses that the papers define."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity, kl_div, one_hot
+
+
+def mapping_loss(cosines: Tensor, labels: Tensor, margin: float, negatives: str = "mean") -> Tensor:
+    """CVM's Eq. 4: an image must be nearer to its own anchor than to a wrong one, by `margin`.
+
+    With one class there is no wrong anchor, and the loss is the distance to the right one.
+    """
+    own = cosines.gather(1, labels[:, None])
+    if cosines.shape[1] == 1:
+        return (1 - own).mean()
+    hinges = (margin + cosines - own).relu() * (1 - one_hot(labels, cosines.shape[1]))
+    if negatives == "hardest":
+        return hinges.amax(dim=1).mean()
+    return hinges.sum(dim=1).mean() / (cosines.shape[1] - 1 if negatives == "mean" else 1)
+
+
+def retention_loss(cosines: Tensor, earlier: Tensor) -> Tensor:
+    """CVM's Eq. 5: an image's distances to the old anchors must keep the pattern that they had."""
+    return (1 - cosine_similarity(1 - cosines, 1 - earlier)).mean()
+
+
+def distillation(logits: Tensor, earlier: Tensor, temperature: float) -> Tensor:
+    """The KL divergence from the earlier network's softened probabilities."""
+    now, then = (torch.log_softmax(x / temperature, dim=1) for x in (logits, earlier))
+    return kl_div(now, then, reduction="batchmean", log_target=True)

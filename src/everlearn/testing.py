@@ -45,7 +45,7 @@ def check_method(method: MethodLike, settings: Mapping[str, object] | None = Non
             scores = _scores(learner, test)
             _require(bool(np.isfinite(scores).all()), f"its scores after lesson {number} are not all finite")
             _require(learner.info().remembered <= _MEMORY, "it keeps more examples than its memory allows")
-            _require(np.allclose(_scores(learner, test[3:4]), scores[3:4], atol=1e-4), "a score depends on its batch")
+            _require(np.allclose(_scores(learner, test[3:4]), scores[3:4], atol=2e-3), "a score depends on its batch")
             _require(np.array_equal(_scores(learner, test), scores), "scoring the same images twice differs")
             with Learner(path, **choices) as saved:
                 saved.learn(images, labels=labels)

@@ -40,7 +40,7 @@ def _download(url: str, path: Path, advice: str, progress: Progress) -> None:
     with whole_file(path) as scratch, scratch.open("wb") as file:
         try:
             with urllib.request.urlopen(url, timeout=60) as response:
-                megabytes = response.length and response.length >> 20
+                megabytes = int(response.headers.get("Content-Length", 0)) >> 20 or None
                 while block := response.read(2**20):
                     file.write(block)
                     progress("Downloading, MB", file.tell() >> 20, megabytes)

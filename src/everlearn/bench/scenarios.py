@@ -100,9 +100,8 @@ def class_order(given: str | Path | Sequence[str | int], classes: Sequence[str])
         return np.random.RandomState(1993).permutation(len(classes)).tolist()
     if isinstance(given, str | Path):
         lines = [re.sub(r'^[\s"\'\[]+|[\s"\'\],;]+$', "", line) for line in read_text(Path(given)).splitlines()]
-        given = [
-            part.strip(" \"'") for line in lines for part in ([line] if line in classes else re.split("[,;\t]", line))
-        ]
+        gaps = r"[,;\t]|(?<=\d) +(?=\d)"
+        given = [part.strip(" \"'") for line in lines for part in ([line] if line in classes else re.split(gaps, line))]
     words = [str(word) for word in given if word != ""]
     numbers = {name: number for number, name in enumerate(classes)}
     if not set(words) <= numbers.keys() and all(word.isdecimal() for word in words):

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import everlearn
-from everlearn.cli import bench, demo, mending, teaching, using
+from everlearn.cli import bench, demo, mending, serving, teaching, using
 from everlearn.cli.terminal import say, warn
 from everlearn.errors import EverlearnError
 
@@ -50,7 +50,7 @@ _add(
     teaching.describe,
 )
 _add(mending.audit, mending.forget, mending.undo, mending.rename, mending.merge, mending.rebuild, mending.pack)
-_add(using.export, bench.bench)
+_add(serving.serve, using.export, bench.bench)
 
 
 def main() -> None:

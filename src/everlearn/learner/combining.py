@@ -38,10 +38,12 @@ def merge(change: Change, models: Sequence[Model]) -> None:
     """Add the models up. An image that several hold counts once, under the label that the first of them gives it."""
     method, snapshot = change.model.method, change.snapshot
     assert isinstance(method, Adds)
-    live = {name for model in models for name in model.classes}
+    renamed = _renames(models)
     conflicts: list[str] = []
     for model in models:
-        labels = np.array([change.class_id(name) if name else -1 for name in model.snapshot.classes], np.int64)
+        labels = np.array(
+            [change.class_id(renamed.get(name, name)) if name else -1 for name in model.snapshot.classes], np.int64
+        )
         if model.snapshot.state:
             method.absorb(model.snapshot.state, labels, len(snapshot.classes))
         shared: list[Row] = []
@@ -64,7 +66,7 @@ def merge(change: Change, models: Sequence[Model]) -> None:
             taught = [[int(labels[label]), count] for label, count in lesson["taught"] if labels[label] >= 0]
             change.lessons.append(lesson | {"number": lesson["number"] + snapshot.lessons, "taught": taught})
         snapshot.lessons += model.snapshot.lessons
-        snapshot.aliases |= {a: int(labels[id]) for a, id in model.snapshot.aliases.items() if a not in live}
+    snapshot.aliases = {old: change.class_id(new) for old, new in renamed.items()}
     for label in np.flatnonzero(np.array(snapshot.counts) == 0):
         change.retire(label)
     if conflicts:
@@ -109,6 +111,17 @@ def gather(old: Model, intake: Intake, images: Sources | None) -> None:
             f"{len(lacking):,} of the model's {sum(old.snapshot.counts):,} images (of {listing(classes)}) are needed "
             "again, and are not where they were taught from. Give a folder that holds them with --images."
         )
+
+
+def _renames(models: Sequence[Model]) -> dict[str, str]:
+    """A rename in any model holds in the merged one, unless an earlier model's contradicts it."""
+    renamed: dict[str, str] = {}
+    for model in models:
+        for old in model.snapshot.aliases:
+            new = renamed.get(model.current_name(old), model.current_name(old))
+            if old not in renamed and old != new:
+                renamed = {name: new if now == old else now for name, now in renamed.items()} | {old: new}
+    return renamed
 
 
 def _rows(model: Model) -> Iterator[Row]:

@@ -269,7 +269,7 @@ class Learner:
                 return new.info()
 
     def pack(self, out: PathLike, *, encoder: bool = True) -> Info:
-        """Write a copy with its encoder inside, for a machine with no network; or, with `encoder=False`, a plain one."""
+        """Write a copy with its encoder inside, for a machine with no network. `encoder=False` leaves it out."""
         with self._changing:
             model = self._model()
             inside = model.encoder if encoder else None
@@ -281,7 +281,7 @@ class Learner:
             return packed.info()
 
     def export(self, out: PathLike, *, size: int | None = None, precision: str | None = None) -> "Exported":
-        """Write one ONNX file, from pixels to scores, and check it against the model. `size` fixes the input's shape."""
+        """Write one ONNX file, from pixels to scores, and check it against the model. `size` fixes its shape."""
         from everlearn.learner.exporting import export
 
         if Path(out).suffix.lower() != ".onnx":

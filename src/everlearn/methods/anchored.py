@@ -103,9 +103,7 @@ class Anchored(Trained):
     def _vectors(self, names: Sequence[str], text: str | None) -> Floats:
         vectors, space = language.find_anchors(self.settings.anchors, names, text)
         if self.space not in (None, space):
-            raise EverlearnError(
-                f"{self.settings.anchors} has changed since this model took anchors from it. Restore it."
-            )
+            raise EverlearnError(f"{self.settings.anchors} has changed since it gave this model's anchors. Restore it.")
         if self.space is None:
             with seeded(self.seed(0)):
                 self.place(Mapper(self.new_backbone(), 0, vectors.shape[1]))

@@ -18,6 +18,7 @@ from everlearn.streams import Progress
 
 CHECKPOINT_SECONDS = 60.0
 GENTLE = 0.003
+FEW_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -91,6 +92,9 @@ def train(
             _save(network, optimiser, epoch + 1, checkpoint)
             saved = monotonic()
     optimiser.zero_grad()
+    if plan.epochs * steps < FEW_STEPS:
+        with seeded(seed):
+            _settle_norms(network, lambda: loss(torch.randperm(count)[: plan.batch]))
     network.eval()
     if checkpoint:
         with suppress(OSError):
@@ -112,6 +116,17 @@ def _optimiser(weights: list[nn.Parameter], plan: Plan) -> torch.optim.Optimizer
     if plan.adam:
         return torch.optim.Adam(groups, 0, weight_decay=plan.weight_decay)
     return torch.optim.SGD(groups, 0, plan.momentum, weight_decay=plan.weight_decay, nesterov=plan.nesterov, fused=True)
+
+
+def _settle_norms(network: nn.Module, forward: Callable[[], object]) -> None:
+    """Batch norm's running statistics trail the weights by tens of steps. After a short lesson, measure them anew."""
+    norms = {layer: layer.momentum for layer in network.modules() if isinstance(layer, nn.BatchNorm2d) and layer.training}
+    for batch in range(8 if norms else 0):
+        for layer in norms:
+            layer.momentum = 1 / (batch + 1)
+        forward()
+    for layer, momentum in norms.items():
+        layer.momentum = momentum
 
 
 def _clip(weights: list[nn.Parameter], most: float) -> None:

@@ -49,7 +49,13 @@ class Database:
     def stream(self, sql: str, *values: object) -> Iterator[Any]:
         """Rows one by one. Other writers wait until the last is taken, so take them promptly."""
         with self._explained():
-            yield from self._connection.execute(sql, values)
+            cursor = self._connection.execute(sql, values)
+        while True:
+            with self._explained():
+                rows = cursor.fetchmany(64)
+            if not rows:
+                return
+            yield from rows
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

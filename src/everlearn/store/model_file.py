@@ -194,6 +194,8 @@ class ModelFile:
                         raise Stale
                     yield
             finally:
+                with suppress(EverlearnError):  # after a failed write, the next read is what restores the file
+                    self._db.run("SELECT 1 FROM model.sqlite_master")
                 if creating and self.path is not None:
                     self._stand_in()
                     with suppress(OSError):

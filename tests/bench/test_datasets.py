@@ -1,0 +1,134 @@
+import shutil
+from dataclasses import replace
+from hashlib import md5
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from everlearn import EverlearnError
+from everlearn.bench import catalogue
+from everlearn.bench.dataset import load
+from everlearn.streams import silent
+from pictures import folder, picture, saved, write
+
+numbers = iter(range(10**6))
+
+
+def images(*paths, format="PNG"):
+    for path in paths:
+        write(path, saved(picture("red", next(numbers), (24, 40)), format))
+
+
+def named(dataset, split):
+    return [dataset.classes[label] for label in dataset.labels[getattr(dataset, split)]]
+
+
+def cifar10(root):
+    records = np.random.default_rng(0).integers(0, 256, (30, 3073), np.uint8)
+    records[:, 0] = np.arange(30) % 10
+    for name, part in zip(("data_batch_1", "data_batch_2", "test_batch"), np.split(records, 3), strict=True):
+        write(root / "cifar-10-batches-bin" / f"{name}.bin", part.tobytes())
+    write(root / "cifar-10-batches-bin" / "batches.meta.txt", "\n".join("abcdefghij").encode() + b"\n\n")
+    return records
+
+
+def test_cifar_in_its_binary_form(tmp_path):
+    records, dataset = cifar10(tmp_path), load("CIFAR-10", tmp_path, silent)
+    assert named(dataset, "train") == list("abcdefghij") * 2
+    assert np.array_equal(np.asarray(dataset.photos[3].read())[..., 1].ravel(), records[3, 1025:2049])
+
+
+def test_cifar100_takes_the_fine_labels(tmp_path):
+    records = np.random.default_rng(1).integers(0, 256, (200, 3074), np.uint8)
+    records[:, 1] = np.arange(200) % 100
+    write(tmp_path / "train.bin", records[:100].tobytes()), write(tmp_path / "test.bin", records[100:].tobytes())
+    write(tmp_path / "fine_label_names.txt", "\n".join(f"c{n}" for n in range(100)).encode())
+    assert named(load("cifar100", tmp_path, silent), "test") == [f"c{n}" for n in range(100)]
+
+
+def test_tiny_imagenet_has_real_names(tmp_path):
+    root = tmp_path / "tiny-imagenet-200"
+    images(
+        root / "train/n1/images/a.JPEG", root / "train/n2/images/a.JPEG", *(root / f"val/images/{n}.JPEG" for n in "xy")
+    )
+    (
+        write(root / "words.txt", b"n0\tentity\nn1\tgoldfish, Carassius auratus\nn2\tnail\n"),
+        write(root / "wnids.txt", b"n2\nn1\n"),
+    )
+    write(root / "val/val_annotations.txt", b"x.JPEG\tn2\t0\t0\t9\t9\ny.JPEG\tn1\t0\t0\t9\t9\n")
+    assert named(load("tiny-imagenet", tmp_path, silent), "test") == ["nail", "goldfish"]
+
+
+def test_gtsrb_has_real_names_and_a_track_stays_on_one_side_of_the_validation_split(tmp_path):
+    root = tmp_path / "GTSRB"
+    images(
+        *(root / f"Final_Training/Images/00014/0000{t}_0000{n}.ppm" for t in range(4) for n in range(3)), format="PPM"
+    )
+    images(root / "Final_Test/Images/00000.ppm", format="PPM")
+    write(tmp_path / "GT-final_test.csv", b"Filename;Width;ClassId\n00000.ppm;24;14\n")
+    dataset = load("gtsrb", tmp_path, silent).limited(0.25, None, None)
+    assert named(dataset, "test") == ["stop"] * 3 and len({dataset.photos[i].group for i in dataset.test}) == 1
+
+
+def test_core50_tests_on_recordings_3_7_and_10(tmp_path):
+    images(*(tmp_path / f"core50_128x128/s{s}/o{o}/C.png" for s in range(1, 12) for o in (1, 5, 6)))
+    dataset = load("core50", tmp_path, silent)
+    assert set(dataset.domains[dataset.test]) == {"s3", "s7", "s10"} and len(set(dataset.domains[dataset.train])) == 8
+    assert named(dataset, "test")[:3] == ["plug adapter", "plug adapter", "mobile phone"]
+
+
+def test_aircraft_loses_its_banner(tmp_path):
+    root = tmp_path / "fgvc-aircraft-2013b" / "data"
+    images(root / "images/01.jpg", root / "images/02.jpg", format="JPEG")
+    (
+        write(root / "images_variant_trainval.txt", b"01 Cessna 172\n"),
+        write(root / "images_variant_test.txt", b"02 Cessna 172\n"),
+    )
+    dataset = load("FGVC-Aircraft", tmp_path, silent)
+    assert dataset.classes == ["Cessna 172"] and dataset.photos[0].read().size == (24, 20)
+
+
+def test_pacs_tests_on_every_fifth_image_of_each_domain(tmp_path):
+    images(
+        *(tmp_path / f"PACS/{d}/dog/{n}.png" for d in ("art_painting", "cartoon", "photo", "sketch") for n in range(5))
+    )
+    dataset = load("pacs", tmp_path, silent)
+    assert (len(dataset.train), len(set(dataset.domains[dataset.test]))) == (16, 4)
+
+
+def test_repeats_and_test_images_never_reach_training(tmp_path):
+    folder(tmp_path / "train", red=5, blue=5), folder(tmp_path / "test", start=4, red=2, blue=2)
+    write(tmp_path / "train/red/again.bmp", saved(picture("red", 0), "BMP"))
+    write(tmp_path / "train/blue/also red.png", picture("red", 1)), write(tmp_path / "train/blue/broken.png", b"")
+    dataset = load(str(tmp_path), None, silent)
+    assert dataset.dropped == {"in_test": 2, "two_labels": 2, "repeated": 1, "unreadable": 1}
+    seen = [Image.open(dataset.photos[index].source).tobytes() for index in (*dataset.train, *dataset.test)]
+    assert len(set(seen)) == len(seen) == 7 + 4
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.99])
+def test_validation_is_stratified_and_touches_no_test_image(share):
+    whole = load("digits", None, silent)
+    split = whole.limited(share, None, None)
+    assert sorted([*split.train, *split.test]) == sorted(whole.train)
+    assert np.abs(np.bincount(whole.labels[split.test]) - share * np.bincount(whole.labels[whole.train])).max() <= 1
+
+
+def test_a_download_is_checked_and_a_missing_or_damaged_one_says_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERLEARN_CACHE", str(tmp_path / "cache"))
+    cifar10(tmp_path / "source")
+    archive, home = tmp_path / "c.tar.gz", tmp_path / "cache/data/cifar10"
+    shutil.make_archive(tmp_path / "c", "gztar", tmp_path / "source")
+    content = archive.read_bytes()
+    entry = replace(catalogue.DATASETS["cifar10"], archives={archive.as_uri(): md5(content).hexdigest()})
+    monkeypatch.setitem(catalogue.DATASETS, "cifar10", entry)
+    for fault, message in (
+        (archive.unlink, "Cannot download"),
+        (lambda: archive.write_bytes(content[:99]), "is damaged"),
+    ):
+        fault()
+        with pytest.raises(EverlearnError, match=f"{message}.*Download {archive.as_uri()} and put it in {home}"):
+            load("cifar10", None, silent)
+    (home / archive.name).unlink(), archive.write_bytes(content)
+    assert len(load("cifar10", None, silent).train) == 20

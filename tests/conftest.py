@@ -1,0 +1,100 @@
+import json
+import sys
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import Phase, settings
+
+from everlearn import Learner
+from everlearn.cli.main import main
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=25, phases=[Phase.generate]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("EVERLEARN_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "model.everlearn"
+
+
+@pytest.fixture
+def learner(path):
+    with Learner(path, encoder="pixels") as opened:
+        yield opened
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        assert self.code == 0, self.err
+        return [json.loads(line) for line in self.out.splitlines()]
+
+    @property
+    def json(self):
+        (only,) = self.lines
+        return only
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the program in an empty folder. An error that it does not handle fails the test."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["everlearn", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return Finished(stop.value.code or 0, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def tiny_vit(tmp_path_factory):
+    import torch
+    from transformers import ViTConfig, ViTModel
+
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    config = ViTConfig(**sizes, image_size=16, patch_size=4, initializer_range=0.3)
+    ViTModel(config).save_pretrained(folder := tmp_path_factory.mktemp("vit"))
+    return str(folder)
+
+
+@pytest.fixture
+def quick(request):
+    """Settings under which a method trains in a moment."""
+
+    def settings_for(name):
+        if name in ("exact", "ncm"):
+            return {}
+        if name in ("ranpac", "clare"):
+            return {"width": 64, "ridge": 1} if name == "ranpac" else {"hidden": 32, "epochs": 16, "rate": 0.05}
+        if name.startswith("l2p"):
+            return {
+                "network": request.getfixturevalue("tiny_vit"),
+                "epochs": 10,
+                "rate": 0.03,
+                "chosen": 2,
+                "length": 1,
+            }
+        chosen = {"network": "small", "size": 8, "epochs": 4, "batch": 8, "replay": 8, "rate": 0.02}
+        if name == "cvm-plus":
+            chosen |= {"first_epochs": 4, "least_steps": 0}
+        return chosen | ({"anchors": "random"} if name.startswith("cvm") or name.endswith("-lm") else {})
+
+    return settings_for

@@ -1,0 +1,67 @@
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from everlearn import EverlearnError, Learner
+from everlearn.methods.exact import Exact
+from everlearn.methods.registry import find_method
+from pictures import COLOURS, picture, teach
+
+
+def check(learner, file, size=(50, 31), tolerance=0.01):
+    onnx.checker.check_model(model := onnx.load(file), full_check=True)
+    assert {node.domain for node in model.graph.node} == {""}
+    session = onnxruntime.InferenceSession(file)
+    labels = json.loads(session.get_modelmeta().custom_metadata_map["labels"])
+    for image in (picture(colour, 99, size) for colour in COLOURS):
+        scores, unknown = session.run(["scores", "unknown"], {"image": np.asarray(image)[None]})
+        (expected,) = learner.predict(image, top=9)
+        assert dict(zip(labels, scores[0], strict=True)) == pytest.approx(dict(expected.top), abs=tolerance)
+        assert unknown.dtype == bool and unknown.tolist() == [expected.unknown]
+    return model
+
+
+@pytest.mark.parametrize("name", ["exact", "ncm", "ranpac", "clare", "cvm", "cvm-plus", "er", "er-lm", "icarl", "memo"])
+def test_an_export_agrees_with_its_model(name, quick, tmp_path):
+    learner = Learner(method=name, encoder="pixels" if find_method(name).traits.encoder else None, settings=quick(name))
+    teach(learner, yellow=2, red=6, blue=6)
+    teach(learner, green=6)
+    learner.forget(label="yellow")
+    learner.export(tmp_path / "model.onnx")
+    check(learner, tmp_path / "model.onnx", tolerance=0.03)
+
+
+def test_a_model_of_one_class_exports_with_a_fixed_shape(learner, tmp_path):
+    teach(learner, red=5)
+    with pytest.raises(EverlearnError, match="--size 12"):
+        learner.export(tmp_path / "model.onnx", size=20)
+    learner.export(tmp_path / "model.onnx", size=12)
+    assert "Resize" not in {node.op_type for node in check(learner, tmp_path / "model.onnx", (12, 12)).graph.node}
+
+
+@pytest.mark.parametrize("precision", [None, "fp32"])
+def test_the_default_encoder_exports(tmp_path, precision):
+    teach(learner := Learner(settings={"size": 56}), red=4, blue=4)
+    learner.export(tmp_path / "model.onnx", precision=precision)
+    operators = {node.op_type for node in check(learner, tmp_path / "model.onnx", tolerance=0.15).graph.node}
+    assert ("MatMulInteger" in operators) == (precision is None)
+
+
+def test_a_torch_encoder_exports(tmp_path, tiny_vit):
+    teach(learner := Learner(encoder=tiny_vit), red=4, blue=4)
+    learner.export(tmp_path / "model.onnx")
+    check(learner, tmp_path / "model.onnx", tolerance=0.03)
+
+
+def test_an_export_that_disagrees_is_not_written(tmp_path):
+    class Crooked(Exact):
+        def to_onnx(self, graph, x):
+            return super().to_onnx(graph, graph.op("Neg", x))
+
+    teach(learner := Learner(method=Crooked, encoder="pixels"), red=4, blue=4)
+    with pytest.raises(EverlearnError, match="disagrees"):
+        learner.export(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,60 @@
+import pytest
+
+from everlearn import EverlearnError, Learner, Traits
+from everlearn.methods.exact import Exact
+from everlearn.methods.registry import BUILT_IN, find_method
+from everlearn.testing import check_method
+from pictures import scores, teach
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_every_method_keeps_the_contract(name, quick):
+    assert find_method(name).traits.name == name
+    check_method(name, quick(name))
+
+
+class Forgetful(Exact):
+    traits = Traits("forgetful")
+
+    def state(self):
+        return super().state() | {"outer": 2 * super().state()["outer"]}
+
+
+class Greedy(Exact):
+    traits = Traits("greedy")
+
+    def learn(self, lesson, memory):
+        super().learn(lesson, memory)
+        return memory + lesson
+
+
+def test_the_check_catches_a_state_that_loses_something():
+    with pytest.raises(AssertionError, match="lose something"):
+        check_method(Forgetful)
+
+
+def test_a_method_may_not_overfill_its_memory():
+    with pytest.raises(EverlearnError, match="in a memory of 16"):
+        check_method(Greedy)
+
+
+def test_a_model_file_never_imports_a_method(path):
+    teach(Learner(path, method=Greedy, encoder="pixels"), red=2)
+    assert Learner(path).info().method == "greedy"
+    with pytest.raises(EverlearnError, match="not installed"):
+        scores(Learner(path))
+
+
+def test_a_package_registers_a_method_and_an_encoder_by_entry_point(tmp_path, monkeypatch, cli):
+    (tmp_path / "mine.py").write_text(
+        "from everlearn import Traits\nfrom everlearn.methods.ncm import Ncm\nclass Mine(Ncm): traits = Traits('mine')"
+    )
+    (info := tmp_path / "mine-1.dist-info").mkdir()
+    (info / "METADATA").write_text("Name: mine\nVersion: 1")
+    (info / "entry_points.txt").write_text(
+        "[everlearn.methods]\nmine = mine:Mine\n[everlearn.encoders]\ncounting = pictures:Counting"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    teach(learner := Learner("m.everlearn", method="mine", encoder="counting"), red=2, blue=2)
+    assert scores(Learner("m.everlearn")) == scores(learner)
+    assert "mine" in [method["name"] for method in cli("methods", "--json").json["methods"]]

@@ -1,0 +1,81 @@
+import math
+
+import pytest
+import torch
+
+from everlearn import EverlearnError, Learner
+from everlearn.nets import training
+from everlearn.nets.augment import crop_and_flip, cutmix
+from everlearn.nets.losses import distillation, mapping_loss, retention_loss
+from pictures import scores, teach
+
+COSINES, LABELS = torch.tensor([[0.9, 0.6, 0.1], [0.5, 0.2, 0.4]]), torch.tensor([0, 1])
+
+
+@pytest.mark.parametrize(("negatives", "expected"), [("mean", 0.425), ("sum", 0.85), ("hardest", 0.5)])
+def test_the_mapping_loss_by_hand(negatives, expected):
+    # With a margin of 0.5, the hinges are 0.2 and 0 for the first image, and 0.8 and 0.7 for the second.
+    assert mapping_loss(COSINES, LABELS, 0.5, negatives) == pytest.approx(expected)
+
+
+def test_with_one_class_the_mapping_loss_is_the_distance_to_its_anchor():
+    assert mapping_loss(COSINES[:, :1], torch.tensor([0, 0]), 0.5) == pytest.approx(0.3)
+
+
+def test_the_retention_loss_by_hand():
+    # The distances are (0.3, 0.4) and (0.4, 0.3), whose cosine is 24 / 25.
+    assert retention_loss(torch.tensor([[0.7, 0.6]]), torch.tensor([[0.6, 0.7]])) == pytest.approx(0.04, abs=1e-6)
+
+
+def test_distillation_by_hand():
+    earlier = torch.tensor([[2 * math.log(3), 0]])  # 3/4 and 1/4 at a temperature of 2
+    assert distillation(torch.zeros(1, 2), earlier, 2) == pytest.approx(0.75 * math.log(1.5) + 0.25 * math.log(0.5))
+
+
+def test_sgdr_warms_up_and_restarts_at_powers_of_two():
+    rate = training.sgdr(0.005)
+    expected = {0.5: 5e-4, 1: 5e-3, 2: 5e-3, 3: 2.525e-3, 3.9999: 5e-5, 4: 5e-3, 63.9999: 5e-5}
+    assert {epoch: rate(epoch) for epoch in expected} == pytest.approx(expected, rel=1e-3)
+
+
+@pytest.mark.parametrize("axes", [(1,), (1, 2)])
+def test_cutmix_reports_the_share_that_it_kept(axes):
+    batch = torch.arange(6.0).view(6, 1, 1).expand(6, 10, 10)
+    for seed in range(10):
+        with training.seeded(seed):
+            mixed, partners, own = cutmix(batch, axes)
+        assert torch.allclose(mixed.mean(dim=(1, 2)), own * torch.arange(6) + (1 - own) * partners)
+
+
+def test_images_shift_by_up_to_four_pixels_and_flip_only_if_allowed():
+    images = torch.zeros(300, 32, 32, 3, dtype=torch.uint8)
+    images[:, 8, 8] = 1
+    with training.seeded(0):
+        columns = [set(crop_and_flip(images, flip=flip).nonzero()[:, 2].tolist()) for flip in (False, True)]
+    assert columns == [set(range(4, 13)), {*range(4, 13), *range(19, 28)}]
+
+
+@pytest.mark.parametrize("method", ["clare", "cvm-plus", "l2p"])
+def test_interrupted_training_resumes_and_ends_as_an_unbroken_one(method, path, quick, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    choices, steps = (
+        {"method": method, "settings": quick(method), "encoder": "pixels" if method == "clare" else None},
+        [],
+    )
+
+    def interrupt(stage, done, total):
+        if stage == "Training" and done > total * 0.6:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        teach(Learner(path, progress=interrupt, **choices), red=4, blue=4)
+    teach(resumed := Learner(path, progress=lambda *step: steps.append(step), **choices), red=4, blue=4)
+    teach(unbroken := Learner(**choices), red=4, blue=4)
+    _, done, total = next(step for step in steps if step[0] == "Training")
+    assert done > total / 2 and scores(resumed) == scores(unbroken)
+
+
+def test_training_that_diverges_is_an_error_and_leaves_no_model(path, quick):
+    with pytest.raises(EverlearnError, match="diverged"):
+        teach(Learner(path, method="naive", settings=quick("naive") | {"rate": 1e30}), red=4, blue=4)
+    assert not path.exists()

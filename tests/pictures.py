@@ -1,0 +1,67 @@
+"""Made-up pictures whose class is their colour, and the ways that tests hand them over."""
+
+import zlib
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+SHARED = Path(__file__).parents[2] / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the folder ../shared, with real photos, is absent")
+COLOURS = {"red": (200, 40, 40), "green": (40, 200, 40), "blue": (40, 40, 200), "yellow": (220, 220, 40)}
+
+
+def picture(colour, number=0, size=(24, 16)):
+    random = np.random.default_rng([zlib.crc32(colour.encode()), number])
+    blocks = random.normal(COLOURS[colour], 30, (4, 4, 3)).clip(0, 255).astype(np.uint8)
+    return Image.fromarray(blocks).resize(size, Image.Resampling.BICUBIC)
+
+
+def pictures(colour, count, start=0):
+    return [picture(colour, start + number) for number in range(count)]
+
+
+def saved(image, format="PNG", **options):
+    image.save(buffer := BytesIO(), format, **options)
+    return buffer.getvalue()
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else saved(content))
+    return path
+
+
+def folder(root, start=0, **counts):
+    for colour, count in counts.items():
+        for number in range(start, start + count):
+            write(root / colour / f"{colour}-{number}.png", picture(colour, number))
+    return root
+
+
+def scores(learner):
+    """Every class's score, and `unknown`, on the same few new pictures."""
+    images = [picture(colour, 9000 + number) for colour in COLOURS for number in range(2)]
+    return [(sorted(p.top), p.unknown) for p in learner.predict(images, top=100)]
+
+
+def teach(learner, start=0, **counts):
+    labels = [colour for colour, count in counts.items() for _ in range(count)]
+    return learner.learn([p for colour, count in counts.items() for p in pictures(colour, count, start)], labels=labels)
+
+
+class Counting:
+    """A user's own encoder, which counts its work and can fail midway."""
+
+    name, size = "counting", 8
+
+    def __init__(self, fail_after=None):
+        self.images, self.fail_after = 0, fail_after
+
+    def encode(self, pixels):
+        if self.fail_after is not None and self.images >= self.fail_after:
+            raise KeyboardInterrupt
+        self.images += len(pixels)
+        return pixels.reshape(len(pixels), -1) / 127.5 - 1

@@ -1,0 +1,162 @@
+import os
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from random import Random
+
+import pytest
+
+from everlearn import EverlearnError, Learner
+from everlearn.store import schema
+from pictures import folder, picture, pictures, scores, teach
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
+
+
+def program(code, *arguments):
+    done = subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True)
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+@pytest.mark.parametrize("version", range(1, schema.FORMAT + 1))
+def test_a_file_of_every_format_version_opens_whole(version, path):
+    shutil.copy(Path(__file__).parent / f"format-{version}.everlearn", path)
+    learner = Learner(path)
+    teach(fresh := Learner(encoder="pixels", settings={"size": 3}), red=8, green=8, blue=8)
+    fresh.rename("green", "lime")
+    for (saved, flagged), (expected, unknown) in zip(scores(learner), scores(fresh), strict=True):
+        assert dict(saved) == pytest.approx(dict(expected), abs=1e-4) and flagged == unknown
+    assert learner.undo().classes == {"blue": 8, "green": 8, "red": 8} and learner.info().lessons == 2
+    assert learner.forget(picture("red")).images == 1 and teach(learner, red=9).learned == 2
+
+
+def test_a_newer_format_is_refused(learner, path):
+    teach(learner, red=1)
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(f"PRAGMA user_version = {schema.FORMAT + 1}")
+    with pytest.raises(EverlearnError, match="Upgrade everlearn"):
+        Learner(path)
+
+
+def test_another_programs_database_is_left_alone(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("CREATE TABLE precious (x)")
+    before = path.read_bytes()
+    with pytest.raises(EverlearnError, match="not an everlearn model"):
+        Learner(path)
+    assert path.read_bytes() == before
+
+
+def test_an_odd_path_is_only_a_path(tmp_path):
+    teach(Learner(path := tmp_path / "50% a?mode=ro#'猫.everlearn", encoder="pixels"), red=1)
+    assert list(tmp_path.iterdir()) == [path] and Learner(path).pack(tmp_path / "b?#%20").images == 1
+
+
+def test_damage_gives_an_error_or_changes_no_prediction(path):
+    teach(learner := Learner(path, encoder="pixels", settings={"size": 4}), red=12, blue=12)
+    whole, expected, random, errors = path.read_bytes(), scores(learner), Random(0), 0
+    used = [index for index, byte in enumerate(whole) if byte]
+    for trial in range(250):
+        content = bytearray(whole[: random.randrange(len(whole))] if trial < 25 else whole)
+        for index in random.sample(used if trial % 2 else used[:1500], 1 + trial % 3) if trial >= 25 else ():
+            content[index] ^= 1 << random.randrange(8)
+        path.write_bytes(content)
+        try:
+            with Learner(path) as damaged:
+                assert scores(damaged) == expected
+                damaged.info(), damaged.audit(), teach(damaged, green=1), damaged.undo(), damaged.forget(label="red")
+        except EverlearnError:
+            errors += 1
+    assert 25 < errors < 250
+
+
+def test_a_lesson_that_finds_another_ahead_of_it_is_added_to_the_new_state(path):
+    def other_writer(stage, done, total):
+        if done == total:
+            teach(Learner(path, encoder="pixels"), start=2, red=3, green=3)
+
+    result = teach(Learner(path, encoder="pixels", progress=other_writer), red=3, blue=3)
+    teach(fresh := Learner(encoder="pixels"), red=5, blue=3)
+    teach(fresh, start=2, green=3)
+    assert (result.lesson, result.duplicates) == (2, 1) and scores(Learner(path)) == scores(fresh)
+
+
+def test_a_trained_method_that_finds_another_ahead_of_it_fails_and_says_so(path, quick):
+    def other_writer(stage, done, total):
+        if stage == "Training" and done == total:
+            teach(Learner(path), green=2)
+
+    teach(Learner(path, method="clare", encoder="pixels", settings=quick("clare")), red=2)
+    with pytest.raises(EverlearnError, match="Another program changed"):
+        teach(Learner(path, progress=other_writer), blue=2)
+    assert Learner(path).classes == {"green": 2, "red": 2}
+
+
+def test_writers_at_once_lose_nothing_and_a_reader_sees_only_whole_lessons(path):
+    def writer(colour):
+        with Learner(path, encoder="pixels", settings={"size": 3}) as learner:
+            for lesson in range(8):
+                learner.learn(pictures(colour, 3, 3 * lesson), label=colour)
+
+    with ThreadPoolExecutor() as pool, Learner(path) as reader:
+        writers = [pool.submit(writer, colour) for colour in ("red", "green", "blue")]
+        while not all(job.done() for job in writers):
+            if classes := reader.classes:
+                assert all(count % 3 == 0 for count in classes.values()) and next(reader.predict(picture("red"))).label
+        assert [job.result() for job in writers] == [None] * 3
+        assert reader.classes == {"blue": 24, "green": 24, "red": 24} and reader.info().lessons == 24
+
+
+@posix
+def test_kills_inside_writes_lose_and_tear_nothing():
+    done = subprocess.run(
+        [sys.executable, Path(__file__).parents[2] / "benchmarks/kills.py", "--kills", "16"],
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0 and '"torn": 0' in done.stdout, done.stdout + done.stderr
+
+
+@posix
+@pytest.mark.parametrize("exists", [True, False])
+def test_a_full_disk_leaves_the_model_as_it_was(path, tmp_path, exists):
+    if exists:
+        teach(Learner(path, encoder="pixels"), red=2)
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    limit = sum(map(len, before.values())) + 100_000
+    code = f"""
+import resource, signal
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+resource.setrlimit(resource.RLIMIT_FSIZE, ({limit}, {limit}))
+from everlearn.cli.main import main
+main()"""
+    done = program(code, "learn", path, folder(tmp_path / "photos", blue=30), "--encoder", "pixels")
+    assert done.returncode == 1 and "full" in done.stderr
+    assert {file: file.read_bytes() for file in tmp_path.iterdir() if file.is_file()} == before
+
+
+@posix
+def test_in_a_read_only_folder_a_model_predicts_and_refuses_to_learn(learner, path, tmp_path):
+    teach(learner, red=2)
+    tmp_path.chmod(0o555)
+    code = """
+import ctypes, os, sys, everlearn, numpy
+if os.geteuid() == 0:  # root ignores permissions, unless it gives up its capabilities
+    os.setresuid(65534, 0, 0)
+    ctypes.CDLL(None).capset((ctypes.c_uint32 * 2)(0x20080522, 0), (ctypes.c_uint32 * 6)())
+learner, image = everlearn.Learner(sys.argv[1]), numpy.zeros((4, 4), "uint8")
+print(next(learner.predict(image)).label)
+try:
+    learner.learn(image, label="black")
+except everlearn.EverlearnError as error:
+    print(error)"""
+    try:
+        label, error = program(code, path).stdout.splitlines()
+    finally:
+        tmp_path.chmod(0o755)
+    assert label == "red" and "read-only" in error

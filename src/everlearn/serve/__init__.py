@@ -1,0 +1,1 @@
+"""A model over HTTP, and the page that teaches it. Needs the extra `serve`."""

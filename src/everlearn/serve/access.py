@@ -1,0 +1,73 @@
+"""Who may talk to the server."""
+
+import re
+import socket
+from dataclasses import dataclass, field
+from hmac import compare_digest
+from ipaddress import IPv4Address, IPv6Address, ip_address
+
+from everlearn.errors import EverlearnError
+
+SHORTEST_TOKEN = 12
+_AUTHORITY = re.compile(r"(?:\[([0-9a-f:.]+)\]|([a-z0-9._-]+))(?::\d{1,5})?")
+
+
+@dataclass(frozen=True)
+class Access:
+    host: str = "127.0.0.1"  # where it listens
+    token: str | None = field(default=None, repr=False)
+    read_only: bool = False
+    names: tuple[str, ...] = ()  # further names that it is reached by, such as a proxy's
+
+    def __post_init__(self) -> None:
+        if self.token is None and (self.names or not is_loopback(self.host)):
+            raise EverlearnError(
+                f"Other machines could reach the server at {(*self.names, self.host)[0]!r}, so it needs a token. "
+                "Set EVERLEARN_TOKEN, or give --token."
+            )
+        if self.token is not None and not re.fullmatch(rf"[!-~]{{{SHORTEST_TOKEN},}}", self.token):
+            raise EverlearnError(
+                f"A token is {SHORTEST_TOKEN} or more ASCII characters, with no spaces. This makes one: "
+                'python -c "import secrets; print(secrets.token_urlsafe())"'
+            )
+        for name in self.names:
+            if _name_in(name) != name.lower():
+                raise EverlearnError(f"--allow-host takes a bare name, such as birds.example.org; not {name!r}.")
+
+    def knows_host(self, header: str) -> bool:
+        """A foreign site can point its own name at this machine, but cannot make its page come from an address."""
+        name = _name_in(header)
+        if is_loopback(name) or name in map(str.lower, self.names):
+            return True
+        if is_loopback(self.host) or not name:
+            return False
+        machine = socket.gethostname().lower()
+        return _address(name) is not None or name in (self.host.lower(), machine, f"{machine}.local")
+
+    def knows_origin(self, origin: str, host: str) -> bool:
+        """Another port of this machine is another site."""
+        scheme, _, authority = origin.lower().partition("://")
+        return scheme in ("http", "https") and (authority == host.lower() or authority in map(str.lower, self.names))
+
+    def accepts(self, authorization: str) -> bool:
+        scheme, _, given = authorization.partition(" ")
+        return self.token is None or (
+            scheme.lower() == "bearer" and compare_digest(given.strip().encode(), self.token.encode())
+        )
+
+
+def is_loopback(host: str) -> bool:
+    address = _address(host)
+    return host.lower() == "localhost" if address is None else address.is_loopback
+
+
+def _address(host: str) -> IPv4Address | IPv6Address | None:
+    try:
+        return ip_address(host)
+    except ValueError:
+        return None
+
+
+def _name_in(authority: str) -> str:
+    found = _AUTHORITY.fullmatch(authority.lower())
+    return (found[1] or found[2]) if found else ""

@@ -1,0 +1,69 @@
+"""The routes, the page and the guards, put together."""
+
+import mimetypes
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from fastapi import FastAPI
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import FileResponse
+from fastapi.staticfiles import StaticFiles
+
+import everlearn
+from everlearn.serve.answers import Refusal
+from everlearn.serve.guards import Guards
+from everlearn.serve.refusals import Json, explain_failures
+from everlearn.serve.routes import looking, predicting, teaching, waiting
+from everlearn.serve.served import Served
+
+PAGE = Path(__file__).with_name("page")
+
+
+def create_app(served: Served) -> FastAPI:
+    """The app closes `served` when it stops."""
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        yield
+        await run_in_threadpool(served.close)
+
+    app = FastAPI(
+        title="everlearn",
+        version=everlearn.__version__,
+        description="Classify images with one model, and teach it lesson by lesson.",
+        docs_url=None,  # FastAPI's own pages load their scripts from another site
+        redoc_url=None,
+        lifespan=lifespan,
+        default_response_class=Json,
+        responses={"4XX": {"model": Refusal, "description": "Refused. The model is as it was."}},
+        generate_unique_id_function=lambda route: route.name,
+    )
+    app.state.served = served
+    app.add_middleware(Guards, access=served.access, limits=served.limits)
+    explain_failures(app)
+    for routes in (predicting, teaching, looking, waiting):
+        app.include_router(routes.router)
+
+    @app.get("/health", tags=["Inspect"])
+    async def health() -> dict[str, str]:
+        """Say that the server is up. Needs no token."""
+        return {"status": "ok"}
+
+    @app.get("/", include_in_schema=False)
+    async def page() -> FileResponse:
+        return FileResponse(PAGE / "index.html")
+
+    @app.get("/docs", include_in_schema=False)
+    async def reference() -> FileResponse:
+        return FileResponse(PAGE / "reference.html")
+
+    # Windows may call these plain text, which a browser then refuses to use.
+    for kind, suffix in (("text/javascript", ".js"), ("text/css", ".css"), ("image/svg+xml", ".svg")):
+        mimetypes.add_type(kind, suffix)
+    app.mount("/page", StaticFiles(directory=PAGE))
+    if served.access.token:
+        spec = app.openapi()
+        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        spec["security"], spec["paths"]["/health"]["get"]["security"] = [{"token": []}], []
+    return app

@@ -1,0 +1,112 @@
+"""Slow work on a model: one job at a time, in the order given, with progress and a way to stop."""
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+from threading import Lock
+from typing import Any, Literal, TypeAlias
+from uuid import uuid4
+
+from fastapi import HTTPException
+
+from everlearn.errors import EverlearnError
+from everlearn.serve.refusals import too_busy
+
+KEPT = 100  # finished jobs that can still be asked about
+State: TypeAlias = Literal["waiting", "running", "done", "failed", "cancelled"]
+
+
+class _Cancelled(Exception):
+    """Not an `EverlearnError`, which the library may take for a fault that it can do without."""
+
+
+@dataclass
+class Job:
+    kind: str
+    id: str = field(default_factory=lambda: uuid4().hex)
+    state: State = "waiting"
+    progress: tuple[str | None, int, int | None] = (None, 0, None)
+    result: Any = None
+    failure: tuple[int, str] | None = None  # a status, and the reason
+    stopping: bool = False
+    ended: Future[None] = field(default_factory=Future)
+
+
+class Jobs:
+    def __init__(self, most: int) -> None:
+        self._most, self._lock = most, Lock()
+        self._thread = ThreadPoolExecutor(1, "everlearn-job")
+        self._active: dict[str, tuple[Job, Future[None]]] = {}
+        self._finished: deque[Job] = deque(maxlen=KEPT)
+        self._running: Job | None = None
+
+    def submit(self, kind: str, work: Callable[[], Any], release: Callable[[], None] = lambda: None) -> Job:
+        """Once the job is accepted, `release` is called however it ends."""
+        job = Job(kind)
+        job.ended.set_running_or_notify_cancel()  # a client that stops waiting must not end it
+        with self._lock:
+            self.check_room()
+            turn = self._thread.submit(self._run, job, work)
+            self._active[job.id] = job, turn
+        turn.add_done_callback(lambda turn: self._end(job, turn, release))
+        return job
+
+    def check_room(self) -> None:
+        if len(self._active) >= self._most:
+            raise too_busy("jobs")
+
+    def report(self, stage: str, done: int, total: int | None) -> None:
+        """The `progress` of the learner that the jobs use."""
+        if job := self._running:
+            job.progress = stage, done, total
+            if job.stopping:
+                raise _Cancelled
+
+    def active(self) -> list[Job]:
+        with self._lock:
+            return [job for job, _ in self._active.values()]
+
+    def find(self, id: str) -> Job:
+        with self._lock:
+            found = self._active[id][0] if id in self._active else next((j for j in self._finished if j.id == id), None)
+        if found is None:
+            raise HTTPException(404, f"There is no such job. The server keeps the last {KEPT}, until it stops.")
+        return found
+
+    def cancel(self, job: Job) -> None:
+        """A running job stops at its next report of progress; one that is past its last will finish."""
+        job.stopping = True
+        if entry := self._active.get(job.id):
+            entry[1].cancel()
+
+    def close(self) -> None:
+        for job in reversed(self.active()):
+            self.cancel(job)
+        self._thread.shutdown()
+
+    def _run(self, job: Job, work: Callable[[], Any]) -> None:
+        self._running, job.state = job, "running"
+        try:
+            job.result, job.state = work(), "done"
+        except _Cancelled:
+            job.state = "cancelled"
+        except EverlearnError as error:
+            job.failure, job.state = (400, str(error)), "failed"
+        except Exception:
+            logging.getLogger(__name__).exception("The job %s failed", job.kind)
+            job.failure, job.state = (500, "everlearn failed unexpectedly. The server's log says where."), "failed"
+        finally:
+            self._running = None
+
+    def _end(self, job: Job, turn: Future[None], release: Callable[[], None]) -> None:
+        if turn.cancelled():
+            job.state = "cancelled"
+        with self._lock:
+            del self._active[job.id]
+            self._finished.append(job)
+        try:
+            release()
+        finally:
+            job.ended.set_result(None)

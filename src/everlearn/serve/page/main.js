@@ -1,0 +1,53 @@
+// The frame of the page: its header, and which view is open.
+
+import { undo } from "./changes.js";
+import { closeCameras } from "./classes.js";
+import { $, fill, h, icon } from "./dom.js";
+import { openExport } from "./exporting.js";
+import { named } from "./files.js";
+import { addToQueue, openLabelling } from "./labelling.js";
+import { openLessons } from "./lessons.js";
+import { follow, model, onChange } from "./model.js";
+import { openReview } from "./review.js";
+import { stopCamera, tryPhotos } from "./trial.js";
+import { count } from "./words.js";
+
+const VIEWS = { teach() {}, label: openLabelling, review: openReview, lessons: openLessons };
+let view = null;
+
+function route() {
+  const asked = location.hash.slice(1);
+  const wanted = Object.hasOwn(VIEWS, asked) && !(asked === "label" && model.read_only) ? asked : "teach";
+  if (wanted === view || model.revision === null) return;
+  view = wanted;
+  for (const name of Object.keys(VIEWS)) {
+    $(`#${name}-view`).hidden = name !== view;
+    $(`nav a[href="#${name}"]`).setAttribute("aria-current", name === view && "page");
+  }
+  closeCameras();
+  stopCamera();
+  VIEWS[view]();
+}
+
+onChange(() => {
+  const holds = model.classes.length ? `${count(model.classes.length, "class")} · ${count(model.images, "photo")}` : "Empty";
+  document.title = `${model.name} · everlearn`;
+  document.body.classList.toggle("read-only", model.read_only);
+  $("#model-name").textContent = model.name;
+  $("#model-facts").textContent = holds + (model.read_only ? " · read-only" : "");
+  Object.assign($("#undo"), { disabled: !model.undo, title: model.undo ? `Take back: ${model.undo}` : "Nothing to undo" });
+  $("#export").disabled = !model.classes.length;
+  $('nav a[href="#teach"]').textContent = model.read_only ? "Try" : "Teach";
+  fill($("#class-names"), model.classes.map(({ name }) => h("option", { value: name })));
+  $("main").hidden = false;
+  route();
+});
+
+for (const button of document.querySelectorAll("[data-icon]")) button.prepend(icon(button.dataset.icon));
+addEventListener("hashchange", route);
+addEventListener("paste", ({ clipboardData: { files } }) => {
+  if (files.length && !$("dialog")) ({ teach: tryPhotos, label: addToQueue })[view]?.(named(files));
+});
+$("#undo").onclick = undo;
+$("#export").onclick = openExport;
+follow();

@@ -1,0 +1,36 @@
+// What has just happened. Good news leaves by itself; the rest stays until it is dismissed or pushed out.
+
+import { dialog } from "./dialogs.js";
+import { $, h, icon } from "./dom.js";
+import { count } from "./words.js";
+
+const SECONDS = 6;
+const MOST_LISTED = 500;
+
+/** `actions` are pairs of a button's text and what it does. */
+export function notify(text, { kind = "done", actions = [] } = {}) {
+  const buttons = actions.map(([label, onclick]) => h("button", { onclick }, label));
+  const notice = h(
+    `div.notice.${kind}`,
+    { role: kind === "failed" ? "alert" : "status" },
+    icon(kind === "done" ? "done" : "warning"),
+    h("div.stack.tight", {}, h("p", {}, text), buttons.length > 0 && h("div.row", {}, buttons)),
+    h("button.plain", { "aria-label": "Dismiss", onclick: () => notice.remove() }, icon("close")),
+  );
+  const earlier = [...$("#notices").children];
+  for (const old of earlier) if (old.matches(".done") || old !== earlier.at(-1)) old.remove();
+  $("#notices").append(notice);
+  if (kind === "done") setTimeout(() => notice.remove(), SECONDS * 1000);
+}
+
+export const complain = (error) => notify(error.message, { kind: "failed" });
+
+export function listSkipped(skipped) {
+  const rows = skipped
+    .slice(0, MOST_LISTED)
+    // The library's advice names an option of the command line; here a button does that.
+    .map(({ source, reason }) => h("li", {}, h("strong", {}, source), h("p.quiet", {}, reason.split("; --")[0])));
+  const more = skipped.length > MOST_LISTED && h("li.quiet", {}, `and ${skipped.length - MOST_LISTED} more`);
+  const body = h("ul.listing", { tabIndex: 0 }, rows, more);
+  dialog({ title: `${count(skipped.length, "file")} skipped`, body, dismiss: "Close" });
+}

@@ -1,0 +1,12 @@
+// Numbers and names as the page says them.
+
+export function count(number, noun) {
+  return `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : noun.endsWith("s") ? "es" : "s"}`;
+}
+
+export const percent = (share) => `${Math.round(share * 100)}%`;
+
+export const quoted = (name) => `“${name}”`;
+
+/** As the server will store it. */
+export const className = (text) => text.normalize("NFC").trim();

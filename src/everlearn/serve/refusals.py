@@ -1,0 +1,44 @@
+"""Every failure as a status and `{"error": "..."}`, which is where Hugging Face's client looks for the reason."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fastapi import FastAPI, HTTPException, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException as AnyHTTPException
+from starlette.requests import ClientDisconnect
+
+from everlearn.errors import EverlearnError
+
+
+class Json(JSONResponse):
+    """In ASCII, since a name from a disk may not be valid Unicode."""
+
+    def render(self, content: Any) -> bytes:
+        return json.dumps(content, allow_nan=False, separators=(",", ":")).encode()
+
+
+def too_busy(what: str) -> HTTPException:
+    return HTTPException(429, f"Too many {what} are waiting. Try again in a moment.", {"Retry-After": "1"})
+
+
+def refusal(error: AnyHTTPException) -> Json:
+    return Json({"error": error.detail}, error.status_code, error.headers)
+
+
+def invalid(errors: Sequence[Mapping[str, Any]]) -> HTTPException:
+    """Name the fields, but never echo their values: one may be a whole image."""
+    faults = [f"{'.'.join(map(str, error['loc'])) or 'body'}: {error['msg']}" for error in errors[:5]]
+    return HTTPException(422, f"{'; '.join(faults)}. See /docs for what this route takes.")
+
+
+def explain_failures(app: FastAPI) -> None:
+    async def explained(request: Request, error: Exception) -> Json:
+        if isinstance(error, RequestValidationError):
+            error = invalid(error.errors())
+        return refusal(error if isinstance(error, AnyHTTPException) else HTTPException(400, str(error)))
+
+    for kind in (AnyHTTPException, RequestValidationError, EverlearnError, ClientDisconnect):
+        app.add_exception_handler(kind, explained)

@@ -1,0 +1,1 @@
+"""The routes, by what they do to the model."""

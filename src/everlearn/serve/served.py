@@ -1,0 +1,74 @@
+"""The model that a server holds: one learner that changes it, and one that answers meanwhile."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import Depends, HTTPException, Request
+from PIL import Image
+
+from everlearn.errors import EverlearnError
+from everlearn.images.photo import Photo
+from everlearn.learner.learner import Learner
+from everlearn.learner.prediction import Prediction
+from everlearn.learner.summary import Info
+from everlearn.machine import cores
+from everlearn.serve.access import Access
+from everlearn.serve.jobs import Jobs
+from everlearn.serve.limits import Limits
+from everlearn.serve.uploads import Uploads
+from everlearn.store.rows import Stale
+
+
+class Served:
+    """`choices` are `Learner`'s. Only jobs use `writer`; `reader` sees a change once it is committed."""
+
+    def __init__(self, path: str | Path, access: Access, limits: Limits, **choices: Any) -> None:
+        self.path, self.access, self.limits = Path(path).expanduser(), access, limits
+        self.jobs, self.uploads = Jobs(limits.jobs), Uploads(limits)
+        with ExitStack() as stack:
+            self.reader = stack.enter_context(Learner(path, **choices))
+            self.writer = stack.enter_context(Learner(path, progress=self.jobs.report, **choices))
+            self._cores = stack.enter_context(ThreadPoolExecutor(cores(), "everlearn-predict"))
+            stack.callback(self.uploads.close)
+            stack.callback(self.jobs.close)
+            self._check()
+            self._closing = stack.pop_all()
+
+    def info(self) -> Info | None:
+        """None until the first lesson makes the file."""
+        return self.reader.info() if self.path.exists() and self.path.stat().st_size else None
+
+    async def predict(self, photos: Sequence[Photo], top: int, nearest: int = 0) -> list[Prediction]:
+        return await asyncio.get_running_loop().run_in_executor(self._cores, self._predict, photos, top, nearest)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def _predict(self, photos: Sequence[Photo], top: int, nearest: int) -> list[Prediction]:
+        if not self.reader.classes:
+            raise HTTPException(409, "The model has no classes yet. Teach it first.")
+        try:
+            return list(self.reader.predict(photos, top, nearest=nearest))
+        except Stale:  # an example was removed while the nearest were being read
+            return list(self.reader.predict(photos, top, nearest=nearest))
+
+    def _check(self) -> None:
+        """Fail at the start, and not at the first request; which then need not wait for the encoder either."""
+        if self.reader.classes:
+            next(self.reader.predict(Image.new("RGB", (8, 8))))
+        elif self.access.read_only:
+            self.reader.info()
+        elif not self.path.absolute().parent.is_dir():
+            raise EverlearnError(f"The folder for {self.path} does not exist. Create {self.path.parent} first.")
+
+
+async def _served(request: Request) -> Served:
+    served: Served = request.app.state.served
+    return served
+
+
+TheModel = Annotated[Served, Depends(_served)]

@@ -1,0 +1,164 @@
+"""A real server on loopback, pictures to teach it, and a real browser."""
+
+import os
+import shutil
+from contextlib import ExitStack
+from dataclasses import dataclass
+from io import BytesIO
+from pathlib import Path
+from threading import Event, Thread
+
+import httpx
+import numpy as np
+import pytest
+from PIL import Image
+
+from everlearn.serve import listening
+from everlearn.serve.access import Access
+from everlearn.serve.limits import Limits
+from everlearn.serve.served import Served
+
+COLOURS = {"red": (220, 40, 40), "green": (40, 200, 60), "blue": (40, 60, 220), "yellow": (230, 220, 40)}
+PATIENCE = 60  # seconds before a test that hangs gives up
+
+
+class Pictures:
+    """Blotchy pictures of one colour each, no two alike."""
+
+    def __init__(self, folder):
+        self.folder, self.random = folder, np.random.default_rng(0)
+
+    def png(self, colour):
+        blotches = np.array(COLOURS.get(colour, colour)) + self.random.integers(-35, 35, (6, 6, 3))
+        Image.fromarray(blotches.clip(0, 255).astype(np.uint8)).resize((48, 48)).save(buffer := BytesIO(), "PNG")
+        return buffer.getvalue()
+
+    def parts(self, colour, number=4, folder=""):
+        return [("files", (f"{folder}{colour}-{index}.png", self.png(colour))) for index in range(number)]
+
+    def files(self, folder, colour, number=4):
+        (self.folder / folder).mkdir(parents=True, exist_ok=True)
+        paths = [self.folder / folder / f"{colour}-{index}.png" for index in range(number)]
+        for path in paths:
+            path.write_bytes(self.png(colour))
+        return paths
+
+
+class GatedEncoder:
+    """Holds up any batch of several images while `open` is clear, so that a test decides how long work takes."""
+
+    name, size = "gated", 6
+
+    def __init__(self):
+        self.open, self.reached = Event(), Event()
+        self.open.set()
+
+    def shut(self):
+        self.open.clear()
+        self.reached.clear()
+
+    def encode(self, pixels):
+        if len(pixels) > 1:
+            self.reached.set()
+            assert self.open.wait(PATIENCE)
+        return (pixels.reshape(len(pixels), -1) / 127.5 - 1).astype(np.float32)
+
+
+@dataclass
+class Running:
+    url: str
+    path: Path
+    http: httpx.Client
+    stop: object
+
+    def teach(self, files, wait=PATIENCE, **fields):
+        return self.http.post("/api/learn", files=files, data=fields, params={"wait": wait})
+
+    def classes(self):
+        return {found["name"]: found["images"] for found in self.http.get("/api/classes").json()}
+
+
+@pytest.fixture(autouse=True)
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("EVERLEARN_CACHE", str(tmp_path / "cache"))
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    return Pictures(tmp_path / "pictures")
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts a server. It listens on loopback whatever `access` says."""
+    with ExitStack() as stack:
+
+        def started(access=None, limits=None, name="colours.everlearn", encoder="pixels", **choices):
+            if encoder == "pixels":
+                choices["settings"] = {"size": 4}  # few features make quick lessons
+            served = Served(tmp_path / name, access or Access(), limits or Limits(), encoder=encoder, **choices)
+            listener, server = stack.enter_context(listening.listen("127.0.0.1", 0)), listening.server(served)
+            url, thread = listening.url(listener), Thread(target=server.run, args=([listener],))
+
+            def stop():
+                server.should_exit = True
+                thread.join()
+
+            thread.start()
+            stack.callback(stop)
+            if isinstance(encoder, GatedEncoder):
+                stack.callback(encoder.open.set)
+            http = stack.enter_context(httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False, verify=False))
+            assert http.get("/health").json() == {"status": "ok"}
+            return Running(url, served.path, http, stop)
+
+        yield started
+
+
+@pytest.fixture
+def gate():
+    return GatedEncoder()
+
+
+@pytest.fixture
+def server(start):
+    return start()
+
+
+@pytest.fixture
+def taught(server, pictures):
+    server.teach(pictures.parts("red", 8, "red/") + pictures.parts("blue", 8, "blue/")).raise_for_status()
+    return server
+
+
+@pytest.fixture(scope="module")
+def browser():
+    names = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        reason = "The browser tests need chromium or chrome on PATH. On Debian: apt-get install chromium"
+        (pytest.fail if os.environ.get("CI", "").lower() == "true" else pytest.skip)(reason)
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=PATIENCE * 500)
+    camera = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=[*camera, "--disable-gpu", "--disable-quic"])
+
+
+@pytest.fixture
+def visit(browser):
+    """Opens a server's page. A script error, a breach of the page's policy or a request elsewhere fails the test."""
+    faults = []
+    with ExitStack() as stack:
+
+        def visited(server, path="/", **options):
+            page = stack.enter_context(browser.new_context(**options)).new_page()
+            own = (server.url, "data:", "blob:")
+            page.on("pageerror", lambda error: faults.append(error.stack))
+            page.on("console", lambda message: "Content Security" in message.text and faults.append(message.text))
+            page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
+            page.goto(server.url + path)
+            return page
+
+        yield visited
+    assert not faults

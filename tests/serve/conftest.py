@@ -78,11 +78,6 @@ class Running:
         return {found["name"]: found["images"] for found in self.http.get("/api/classes").json()}
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("EVERLEARN_CACHE", str(tmp_path / "cache"))
-
-
 @pytest.fixture
 def pictures(tmp_path):
     return Pictures(tmp_path / "pictures")

@@ -61,8 +61,9 @@ def test_teach_predict_correct_add_undo_reload_and_export(server, pictures, visi
     assert server.classes() == {"blue": 5, "red": 4}
 
     press(page, "Add a class")
-    drop(page, name_class(page, "Class 3", "green"), *pictures.files("green", "green"))
-    holds(page, "3 classes · 13 photos")
+    page.keyboard.type("green")
+    drop(page, card(page, "Class 3"), *pictures.files("green", "green"))
+    expect(card(page, "green")).to_contain_text("4 photos")
     expect(page.locator("#scores button")).to_have_count(3)
     press(page, "Undo")
     holds(page, "2 classes · 9 photos")

@@ -40,7 +40,8 @@ class Served:
 
     def info(self) -> Info | None:
         """None until the first lesson makes the file."""
-        return self.reader.info() if self.path.exists() and self.path.stat().st_size else None
+        made = self.reader.classes or (self.path.exists() and self.path.stat().st_size)
+        return self.reader.info() if made else None
 
     async def predict(self, photos: Sequence[Photo], top: int, nearest: int = 0) -> list[Prediction]:
         return await asyncio.get_running_loop().run_in_executor(self._cores, self._predict, photos, top, nearest)

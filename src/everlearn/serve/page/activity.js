@@ -3,7 +3,7 @@
 import { get, post, request } from "./api.js";
 import { $, h } from "./dom.js";
 import { model, onNews, refresh } from "./model.js";
-import { complain, notify } from "./notices.js";
+import { clearFailures, complain, notify } from "./notices.js";
 
 const TITLES = { learn: "Teaching", audit: "Checking the labels", download: "Preparing a download" };
 const STAGES = { Reading: "Learning" };
@@ -27,7 +27,9 @@ class Activity {
   }
 
   show(stage, done, total) {
-    this.#detail.textContent = total ? `${stage}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}` : stage;
+    this.#detail.textContent = total
+      ? `${stage}: ${done.toLocaleString("en")} of ${total.toLocaleString("en")}`
+      : stage;
     if (total && done) Object.assign(this.#bar, { max: total, value: done });
     else this.#bar.removeAttribute("value");
   }
@@ -63,6 +65,7 @@ export const isBusy = () => own.size > 0;
 /** Does `work` under a bar. A failure is shown, and gives null. */
 export async function working(title, work, failed = complain) {
   const activity = new Activity(title);
+  if (!isBusy()) clearFailures();
   own.add(activity);
   try {
     return await work(activity);

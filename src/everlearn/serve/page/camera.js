@@ -26,7 +26,10 @@ async function start() {
 }
 
 function stop() {
-  stream?.then((old) => old.getTracks().forEach((track) => track.stop()), () => {});
+  stream?.then(
+    (old) => old.getTracks().forEach((track) => track.stop()),
+    () => {},
+  );
   stream = null;
 }
 

@@ -34,9 +34,13 @@ export class Card {
   constructor(name, list) {
     this.list = list;
     const add = (options) => () => choose(options).then((photos) => this.#take(photos));
-    const bin = h("button.plain.writes", { "aria-label": "Delete class", onclick: () => this.#delete() }, icon("trash"));
+    const bin = h(
+      "button.plain.writes",
+      { "aria-label": "Delete class", onclick: () => this.#delete() },
+      icon("trash"),
+    );
     const actions = h(
-      "div.row.writes",
+      "div.row.sources.writes",
       {},
       h("button", { onclick: add() }, icon("image"), "Add photos"),
       h("button", { onclick: add({ folder: true }) }, icon("folder"), "Folder"),
@@ -60,6 +64,7 @@ export class Card {
     this.images = images;
     this.#count.textContent = count(images, "photo");
     this.#count.hidden = !images;
+    this.element.classList.toggle("draft", !images);
     this.#field.readOnly = model.read_only || this.#lessons > 0;
     if (!images) fill(this.#thumbs, h("p.quiet", {}, "Name this class, then drop photos here or record some."));
     this.#showPhotos();
@@ -96,6 +101,7 @@ export class Card {
   }
 
   async #take(photos) {
+    this.#field.blur(); // a drop moves no focus, and a name that is still being typed is the one meant
     if ((photos = await sifted(photos))) await this.#teach(photos);
   }
 

@@ -68,7 +68,8 @@ function report({ learned, relabelled, duplicates, skipped, classes, notes }, mo
   const names = Object.keys(classes);
   const one = names.length === 1;
   const sentences = [
-    learned && `Learned ${count(learned, "photo")} ${one ? `as ${quoted(names[0])}` : `in ${count(names.length, "class")}`}.`,
+    learned &&
+      `Learned ${count(learned, "photo")} ${one ? `as ${quoted(names[0])}` : `in ${count(names.length, "class")}`}.`,
     relabelled && `Moved ${count(relabelled, "photo")} to ${one ? quoted(names[0]) : "another class"}.`,
     duplicates && `${count(duplicates, "photo")} ${duplicates === 1 ? "was" : "were"} known already.`,
     skipped.length && `Skipped ${count(skipped.length, "file")}.`,

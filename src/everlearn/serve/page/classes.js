@@ -57,9 +57,14 @@ function show() {
   const wanted = filter.hidden ? "" : filter.value.trim().toLowerCase();
   const matching = cards.filter((card) => card.images && card.name.toLowerCase().includes(wanted));
   const first = new Set(matching.slice(0, MOST_SHOWN));
-  arrange($("#class-cards"), cards.filter((card) => first.has(card) || !card.images).map((card) => card.element));
+  arrange(
+    $("#class-cards"),
+    cards.filter((card) => first.has(card) || !card.images).map((card) => card.element),
+  );
   const more = matching.length - first.size;
-  $("#classes-more").textContent = more ? `${count(more, "more class")}: find one by its name.` : "No class has that name.";
+  $("#classes-more").textContent = more
+    ? `${count(more, "more class")}: find one by its name.`
+    : "No class has that name.";
   $("#classes-more").hidden = !more && (first.size > 0 || !wanted);
 }
 

@@ -7,7 +7,9 @@ export function dialog({ title, body, buttons = [], dismiss = "Cancel", wide = f
   const element = h("dialog", { "aria-label": title });
   const cancel = dismiss && h("button", { type: "button", onclick: () => element.close() }, dismiss);
   element.classList.toggle("wide", wide);
-  element.append(h("form.stack", { method: "dialog" }, h("h2", {}, title), body, h("div.row.end", {}, cancel, buttons)));
+  element.append(
+    h("form.stack", { method: "dialog" }, h("h2", {}, title), body, h("div.row.end", {}, cancel, buttons)),
+  );
   document.body.append(element);
   element.showModal();
   return new Promise((resolve) => {

@@ -9,7 +9,11 @@ import { notify } from "./notices.js";
 
 const FORMATS = {
   onnx: [".onnx", "ONNX", "For your own program or a small device. One file, from pixels to scores."],
-  model: [".everlearn", "everlearn model", "To back up, or to teach further elsewhere. Holds thumbnails of your photos."],
+  model: [
+    ".everlearn",
+    "everlearn model",
+    "To back up, or to teach further elsewhere. Holds thumbnails of your photos.",
+  ],
   packed: ["-packed.everlearn", "Packed model", "The same with its encoder inside, for a machine with no network."],
 };
 

@@ -77,13 +77,15 @@ async function dropped(transfer) {
 
 async function below(entry) {
   const read = (start) =>
-    new Promise((resolve, reject) => start(resolve, () => reject(new Error(`The browser cannot read ${entry.fullPath}.`))));
+    new Promise((resolve, reject) =>
+      start(resolve, () => reject(new Error(`The browser cannot read ${entry.fullPath}.`))),
+    );
   if (entry.name.startsWith(".")) return []; // clutter, and .git may be vast
   if (entry.isFile) return [{ file: await read(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
   const reader = entry.createReader();
   const found = [];
   // A folder is listed a hundred entries at a time.
-  for (let batch; (batch = await read(reader.readEntries.bind(reader))).length; ) {
+  for (let batch; (batch = await read(reader.readEntries.bind(reader))).length;) {
     found.push(await Promise.all(batch.map(below)));
   }
   return found.flat(2);

@@ -19,7 +19,11 @@ export async function openLessons(most = PAGE) {
     const empty = emptyState("list", "No lessons yet", "Each time that you add photos is a lesson.");
     return fill($("#lessons"), h("div.zone.empty", {}, empty));
   }
-  const header = h("tr", {}, ["Lesson", "Taught", "Photos in all", "Accuracy"].map((text) => h("th", {}, text)));
+  const header = h(
+    "tr",
+    {},
+    ["Lesson", "Taught", "Photos in all", "Accuracy"].map((text) => h("th", {}, text)),
+  );
   const table = h("table", {}, h("thead", {}, header), h("tbody", {}, lessons.slice(-most).reverse().map(row)));
   const older = lessons.length > most && h("button.wide", { onclick: () => openLessons(most + PAGE) }, "Show older");
   fill($("#lessons"), h("div.card", {}, table, older));
@@ -28,13 +32,17 @@ export async function openLessons(most = PAGE) {
 function row({ number, time, classes, relabelled, images, accuracy }) {
   const when = new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
   const taught = Object.entries(classes);
-  const chips = taught.slice(0, MOST_CLASSES).map(([name, gained]) => h("span.chip", {}, name, h("b", {}, ` +${gained}`)));
+  const chips = taught
+    .slice(0, MOST_CLASSES)
+    .map(([name, gained]) => h("span.chip", {}, name, h("b", {}, ` +${gained}`)));
   const rest = [
     taught.length > MOST_CLASSES && `and ${taught.length - MOST_CLASSES} more`,
     !taught.length && "Classes that are gone now",
     relabelled && `${relabelled} moved`,
   ].filter(Boolean);
-  const measured = accuracy === null ? h("span.quiet", {}, "Too few to tell") : [h("meter", { value: accuracy }), percent(accuracy)];
+  const bar = h("progress", { value: accuracy ?? 0, "aria-hidden": true });
+  const measured =
+    accuracy === null ? h("span.quiet", { title: "Too few photos or takes" }, "Not yet") : [bar, percent(accuracy)];
   return h(
     "tr",
     {},

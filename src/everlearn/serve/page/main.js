@@ -30,15 +30,23 @@ function route() {
 }
 
 onChange(() => {
-  const holds = model.classes.length ? `${count(model.classes.length, "class")} · ${count(model.images, "photo")}` : "Empty";
+  const holds = model.classes.length
+    ? `${count(model.classes.length, "class")} · ${count(model.images, "photo")}`
+    : "Empty";
   document.title = `${model.name} · everlearn`;
   document.body.classList.toggle("read-only", model.read_only);
   $("#model-name").textContent = model.name;
   $("#model-facts").textContent = holds + (model.read_only ? " · read-only" : "");
-  Object.assign($("#undo"), { disabled: !model.undo, title: model.undo ? `Take back: ${model.undo}` : "Nothing to undo" });
+  Object.assign($("#undo"), {
+    disabled: !model.undo,
+    title: model.undo ? `Take back: ${model.undo}` : "Nothing to undo",
+  });
   $("#export").disabled = !model.classes.length;
   $('nav a[href="#teach"]').textContent = model.read_only ? "Try" : "Teach";
-  fill($("#class-names"), model.classes.map(({ name }) => h("option", { value: name })));
+  fill(
+    $("#class-names"),
+    model.classes.map(({ name }) => h("option", { value: name })),
+  );
   $("main").hidden = false;
   route();
 });
@@ -48,6 +56,10 @@ addEventListener("hashchange", route);
 addEventListener("paste", ({ clipboardData: { files } }) => {
   if (files.length && !$("dialog")) ({ teach: tryPhotos, label: addToQueue })[view]?.(named(files));
 });
+$("#to-trial").onclick = () => {
+  $("#trial-title").focus({ preventScroll: true });
+  $("#trial").scrollIntoView();
+};
 $("#undo").onclick = undo;
 $("#export").onclick = openExport;
 follow();

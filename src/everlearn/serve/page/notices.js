@@ -23,6 +23,11 @@ export function notify(text, { kind = "done", actions = [] } = {}) {
   if (kind === "done") setTimeout(() => notice.remove(), SECONDS * 1000);
 }
 
+/** New work begins: an earlier failure must not pass for its outcome. */
+export function clearFailures() {
+  for (const notice of $("#notices").querySelectorAll(".failed")) notice.remove();
+}
+
 export const complain = (error) => notify(error.message, { kind: "failed" });
 
 export function listSkipped(skipped) {

@@ -54,7 +54,7 @@ export class Queue {
     if (this.#judging) return;
     this.#judging = true;
     try {
-      for (let part; (part = parts(this.unjudged, AT_ONCE, largestFile()).next().value); ) {
+      for (let part; (part = parts(this.unjudged, AT_ONCE, largestFile()).next().value);) {
         const revision = model.revision;
         const answers = await post("predict", { body: form(part), query: { top: CHOICES } });
         part.forEach((entry, place) => this.#note(entry, answers[place], revision));

@@ -17,7 +17,11 @@ export class Recorder {
   constructor({ onburst, onlost }) {
     this.onburst = onburst;
     this.camera = new CameraView(onlost);
-    const advice = h("p.quiet", {}, "Move the thing about as you record. Several short takes teach more than a long one.");
+    const advice = h(
+      "p.quiet",
+      {},
+      "Move the thing about as you record. Several short takes teach more than a long one.",
+    );
     const controls = h("div.stack.tight", {}, this.#button, advice, this.#taken);
     this.element = h("div.recorder", {}, h("div.stage", {}, this.camera.element), controls);
 

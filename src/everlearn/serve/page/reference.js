@@ -43,7 +43,9 @@ function fields({ parameters = [], requestBody }) {
   const [type, content] = Object.entries(requestBody?.content ?? {}).find(([kind]) => !kind.endsWith("json")) ?? [];
   if (type?.includes("form")) {
     const { properties, required = [] } = resolved(content.schema.allOf?.[0] ?? content.schema);
-    found.push(...Object.entries(properties).map(([name, schema]) => field(name, "form", schema, required.includes(name))));
+    found.push(
+      ...Object.entries(properties).map(([name, schema]) => field(name, "form", schema, required.includes(name))),
+    );
   } else if (requestBody) found.push(field("body", type ? "body" : "json", content?.schema ?? {}, true));
   return found;
 }
@@ -108,4 +110,7 @@ const routes = Object.entries(spec.paths).flatMap(([path, methods]) =>
 const tags = new Set(routes.map(({ operation }) => operation.tags[0]));
 const under = (tag) => routes.filter(({ operation }) => operation.tags[0] === tag).map(route);
 $("#token").hidden = !spec.security;
-fill($("#routes"), [...tags].flatMap((tag) => [h("h2", {}, tag), ...under(tag)]));
+fill(
+  $("#routes"),
+  [...tags].flatMap((tag) => [h("h2", {}, tag), ...under(tag)]),
+);

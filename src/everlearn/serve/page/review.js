@@ -5,7 +5,7 @@ import { relabel } from "./changes.js";
 import { $, emptyState, fill, h, icon, thumbnail } from "./dom.js";
 import { forgetExamples } from "./gallery.js";
 import { model, onChange } from "./model.js";
-import { percent, quoted } from "./words.js";
+import { quoted, sure } from "./words.js";
 
 const list = $("#suspects");
 const settled = new Set(); // labels that the user has stood by, or given here
@@ -25,7 +25,11 @@ export async function openReview() {
   checking = true;
   if (!list.querySelector("article")) say("busy", "Checking the labels");
   let failure = "Open this view again to start over.";
-  const audit = await working("Checking the labels", (activity) => activity.run("audit"), (e) => (failure = e.message));
+  const audit = await working(
+    "Checking the labels",
+    (activity) => activity.run("audit"),
+    (e) => (failure = e.message),
+  );
   checking = false;
   checked = audit && revision;
   if (!audit) return say("warning", "The labels were not checked", failure);
@@ -38,10 +42,15 @@ function show(audit) {
   const more = audit.total - audit.suspects.length;
   if (suspects.length || more) {
     const rows = suspects.map((suspect, index) => row(suspect, index, () => show(audit)));
-    fill(list, rows, more > 0 && h("p.quiet", {}, `${more.toLocaleString("en")} more will follow as these are mended.`));
+    fill(
+      list,
+      rows,
+      more > 0 && h("p.quiet", {}, `${more.toLocaleString("en")} more will follow as these are mended.`),
+    );
   } else if (audit.total) say("done", "All reviewed", "You have been through every doubtful label.");
   else say("done", "No doubtful labels", "The model agrees with every label that it could check.");
-  if (place !== null) (list.children[Math.min(place, suspects.length - 1)]?.querySelector("button") ?? $("#review-title")).focus();
+  if (place !== null)
+    (list.children[Math.min(place, suspects.length - 1)]?.querySelector("button") ?? $("#review-title")).focus();
   place = null;
 }
 
@@ -61,7 +70,7 @@ function row(suspect, index, redraw) {
       "div",
       {},
       h("p", {}, "Taught as ", h("strong", {}, label), ", but looks like ", h("strong", {}, suggested)),
-      h("p.quiet", {}, `${percent(score)} sure · ${name}`),
+      h("p.quiet.clip", { title: name }, `${sure(score)} · ${name}`),
     ),
     h(
       "div.row.writes",

@@ -2,11 +2,11 @@
 
 import { arrange, fill, h } from "./dom.js";
 import { model } from "./model.js";
-import { percent, quoted } from "./words.js";
+import { percent, quoted, sure } from "./words.js";
 
 export function showVerdict(element, { label, score, unknown }) {
-  const lone = model.classes.length === 1 && "The only class so far. Teach a second one.";
-  const detail = unknown ? `Unlike anything taught. Closest: ${quoted(label)}.` : lone || `${percent(score)} sure`;
+  const lone = model.classes.length === 1 && "the only class so far";
+  const detail = unknown ? "unlike anything taught" : lone || sure(score);
   element.classList.toggle("unknown", unknown);
   fill(element, h("strong", {}, unknown ? "Unknown" : label), " ", h("span.quiet", {}, detail));
 }

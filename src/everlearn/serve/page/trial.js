@@ -38,6 +38,7 @@ export function stopCamera() {
 async function show() {
   turn++;
   judged = null;
+  $("#trial").removeAttribute("aria-busy");
   $("#trial-camera").setAttribute("aria-pressed", Boolean(live));
   $("#verdict").setAttribute("aria-live", live ? "off" : "polite");
   $("#trial-pager").hidden = Boolean(live) || photos.length < 2;
@@ -62,7 +63,8 @@ function fail(error) {
 async function judge(photo) {
   const mine = ++turn;
   try {
-    if (!model.classes.length) throw new Error("There are no classes yet. Teach some, and the answer will appear here.");
+    if (!model.classes.length)
+      throw new Error("There are no classes yet. Teach some, and the answer will appear here.");
     if (photo.file.size > largestFile()) throw new Error(`${photo.name} is ${tooLarge()}. Make a smaller copy of it.`);
     const [answer] = await post("predict", { body: form([photo]), query: { top: TOP, nearest: NEAREST } });
     if (answer.error) throw new Error(`${photo.name} cannot be read: ${answer.error}.`);
@@ -72,7 +74,7 @@ async function judge(photo) {
     if (mine === turn) fail(error);
     return false;
   } finally {
-    if (mine === turn || live) $("#trial").removeAttribute("aria-busy");
+    if (mine === turn) $("#trial").removeAttribute("aria-busy");
   }
 }
 

@@ -6,6 +6,8 @@ export function count(number, noun) {
 
 export const percent = (share) => `${Math.round(share * 100)}%`;
 
+export const sure = (score) => `${score > 0.99 ? "over 99%" : percent(score)} sure`;
+
 export const quoted = (name) => `“${name}”`;
 
 /** As the server will store it. */

@@ -30,15 +30,15 @@ class Overview(BaseModel):
     read_only: bool
     request_bytes: int = Field(description="The most that one request may hold.")
     jobs: list[JobStatus] = Field(description="The one that is running, and those that wait.")
-    revision: str = Field("", description="Changes when the model does. Empty before the first lesson.")
+    revision: str = Field(default="", description="Changes when the model does. Empty before the first lesson.")
     method: str | None = None
     encoder: str | None = None
     classes: list[Class] = []
     images: int = 0
     remembered: int = 0
     lessons: int = 0
-    renamed: list[tuple[str, str]] = Field([], description="Old names, each with what it is now.")
-    undo: str | None = Field(None, description="The change that /api/undo would take back.")
+    renamed: list[tuple[str, str]] = Field(default=[], description="Old names, each with what it is now.")
+    undo: str | None = Field(default=None, description="The change that /api/undo would take back.")
 
 
 class Drop(BaseModel):

@@ -92,7 +92,7 @@ def quick(request):
                 "chosen": 2,
                 "length": 1,
             }
-        chosen = {"network": "small", "size": 8, "epochs": 4, "batch": 8, "replay": 8, "rate": 0.02}
+        chosen = {"network": "small", "size": 8, "epochs": 4, "batch": 8, "replay": 8, "rate": 0.02, "augment": False}
         if name == "cvm-plus":
             chosen |= {"first_epochs": 4, "least_steps": 0}
         return chosen | ({"anchors": "random"} if name.startswith("cvm") or name.endswith("-lm") else {})

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from math import inf, isfinite
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from everlearn.errors import EverlearnError, no_such
 
@@ -14,7 +14,7 @@ _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no"
 
 def setting(default: T, help: str, *, low: float = 0, high: float = inf, choices: Sequence[str] = ()) -> T:
     """Declare a setting. Its type is that of its default: bool, int, float or str."""
-    return cast(T, field(default=default, metadata={"help": help, "low": low, "high": high, "choices": choices}))
+    return field(default=default, metadata={"help": help, "low": low, "high": high, "choices": choices})
 
 
 @dataclass(frozen=True)
@@ -61,8 +61,10 @@ def describe(kind: type) -> list[dict[str, Any]]:
 
 
 def _convert(item: "Field[Any]", value: object) -> object:
-    kind, text = type(item.default), str(value).strip()
-    low, high, choices = (item.metadata.get(*pair) for pair in (("low", -inf), ("high", inf), ("choices", ())))
+    kind: Any = type(item.default)
+    text = str(value).strip()
+    low, high = item.metadata.get("low", -inf), item.metadata.get("high", inf)
+    choices = item.metadata.get("choices", ())
     if kind is str:
         if not choices or text in choices:
             return text

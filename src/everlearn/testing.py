@@ -63,7 +63,7 @@ def check_method(method: MethodLike, settings: Mapping[str, object] | None = Non
 
 def _check_state(choices: Choices, lessons: list[tuple[list[_Image], list[str]]], test: list[_Image]) -> None:
     """One object that lives through the stream, as in a benchmark, against one that is saved and loaded."""
-    encoder = choices.encoder and encoders.load(choices.encoder, "auto")
+    encoder = encoders.load(choices.encoder, "auto") if choices.encoder else None
     living, saved = choices.build(encoder), choices.build(encoder)
     images = [image for lesson, _ in lessons for image in lesson] + test
     pixels = np.stack([square(from_array(image), image_size(living, encoder)) for image in images])

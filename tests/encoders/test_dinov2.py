@@ -31,7 +31,10 @@ def drawn(tmp_path_factory):
     for name in shapes.OUTLINES:
         shapes.draw(folder := tmp_path_factory.getbasetemp() / "drawn", name, 1, Random(name))
     grain = np.random.default_rng(0).normal(0, 8, (224, 224, 1))  # as in a photo; see docs/encoders.md
-    return [Image.fromarray((np.asarray(Image.open(path)) + grain).clip(0, 255).astype(np.uint8)) for path in sorted(folder.iterdir())]
+    return [
+        Image.fromarray((np.asarray(Image.open(path)) + grain).clip(0, 255).astype(np.uint8))
+        for path in sorted(folder.iterdir())
+    ]
 
 
 @pytest.fixture

@@ -34,8 +34,8 @@ def test_an_export_agrees_with_its_model(name, quick, tmp_path):
     check(learner, tmp_path / "model.onnx", tolerance=0.03)
 
 
-def test_a_model_of_one_class_exports_with_a_fixed_shape(learner, tmp_path):
-    teach(learner, red=5)
+def test_a_model_of_one_class_exports_with_a_fixed_shape(tmp_path):
+    teach(learner := Learner(encoder="pixels", settings={"expand": 16}), red=5)
     with pytest.raises(EverlearnError, match="--size 12"):
         learner.export(tmp_path / "model.onnx", size=20)
     learner.export(tmp_path / "model.onnx", size=12)

@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 from everlearn import Lesson, Memory, Setup
-from everlearn.methods.exact import Exact
+from everlearn.methods.exact import Exact, ExactSettings
 from everlearn.methods.examples import InHand
 from everlearn.methods.ncm import Ncm
 from everlearn.methods.ranpac import Ranpac, RanpacSettings
@@ -34,8 +34,20 @@ def test_exact_is_the_cosine_to_the_means_under_the_shrunk_covariance(data):
     variance, spread = np.trace(pooled) / 10, (pooled**2).mean()
     shrinkage = (spread + variance**2) / (58 * (spread - variance**2 / 10))
     values, vectors = np.linalg.eigh((1 - shrinkage) * pooled + shrinkage * variance * np.eye(10))
-    expected = unit(x @ vectors / values**0.5) @ unit(means @ vectors / values**0.5).T
+    x, means = x @ vectors / values**0.5, means @ vectors / values**0.5
+    values, vectors = np.linalg.eigh(np.eye(10) + 0.1 * means.T @ means / 3)
+    contrasts = unit(means @ vectors / values**0.5) @ (vectors / values**0.5).T
+    expected = unit(x) @ contrasts.T / (unit(means) * contrasts).sum(axis=1).mean()
     assert 0 < shrinkage < 1 and np.allclose(taught(Exact(Setup(None)), *data), expected, atol=1e-3)
+
+
+def test_random_features_let_exact_tell_apart_what_no_line_can():
+    x = np.random.default_rng(0).normal(size=(2000, 6))
+    labels = (x[:, 0] * x[:, 1] > 0).astype(int)
+    plain, expanded = (
+        (taught(Exact(Setup(ExactSettings(n))), x, labels).argmax(axis=1) == labels).mean() for n in (0, 64)
+    )
+    assert plain < 0.6 and expanded > 0.85
 
 
 def test_with_no_scatter_exact_is_the_plain_cosine(data):

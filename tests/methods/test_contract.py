@@ -13,6 +13,10 @@ def test_every_method_keeps_the_contract(name, quick):
     check_method(name, quick(name))
 
 
+def test_exact_with_random_features_keeps_the_contract():
+    check_method("exact", {"expand": 32, "size": 4})
+
+
 class Forgetful(Exact):
     traits = Traits("forgetful")
 

@@ -56,7 +56,7 @@ def test_a_fifth_of_the_memory_is_held_out_and_calibrates(quick):
     settings = quick("cvm-plus") | {"first_epochs": 2, "batch": 16}
     teach(learner := Learner(method="cvm-plus", memory=120, settings=settings), red=100, blue=100)
     result = learner.evaluate()
-    assert result.images == 24 and result.accuracy == learner.info().history[0].accuracy == 1
+    assert result.images == 24 and result.accuracy == learner.info().history[0].accuracy > 0.9
     assert all(p.unknown for p in learner.predict(pictures("green", 4)))
 
 

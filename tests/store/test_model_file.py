@@ -14,6 +14,7 @@ from everlearn import EverlearnError, Learner
 from everlearn.store import schema
 from pictures import folder, picture, pictures, scores, teach
 
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and resource limits")
 
 
@@ -55,6 +56,18 @@ def test_another_programs_database_is_left_alone(path):
 def test_an_odd_path_is_only_a_path(tmp_path):
     teach(Learner(path := tmp_path / "50% a?mode=ro#'猫.everlearn", encoder="pixels"), red=1)
     assert list(tmp_path.iterdir()) == [path] and Learner(path).pack(tmp_path / "b?#%20").images == 1
+
+
+def test_a_model_that_is_deleted_while_open_is_gone(learner, path):
+    teach(learner, red=1)
+    path.unlink()
+    assert not learner.classes and teach(learner, blue=1).lesson == 1 and path.exists()
+
+
+@posix
+def test_input_past_each_limit_is_refused_within_a_cap_on_memory():
+    done = subprocess.run([sys.executable, BENCHMARKS / "limits.py"], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.count('"refused": true') == 4, done.stdout + done.stderr
 
 
 def test_damage_gives_an_error_or_changes_no_prediction(path):
@@ -115,7 +128,7 @@ def test_writers_at_once_lose_nothing_and_a_reader_sees_only_whole_lessons(path)
 @posix
 def test_kills_inside_writes_lose_and_tear_nothing():
     done = subprocess.run(
-        [sys.executable, Path(__file__).parents[2] / "benchmarks/kills.py", "--kills", "16"],
+        [sys.executable, BENCHMARKS / "kills.py", "--kills", "16"],
         capture_output=True,
         text=True,
     )

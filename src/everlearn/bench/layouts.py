@@ -54,7 +54,7 @@ def folders(root: Path) -> Listing | None:
     if (splits := find_splits(root)) is None:
         return None
     train, test = ([photo for photo in by_class(split) if photo.label] for split in splits)
-    domains = {}
+    domains: dict[str, str] = {}
     for split, photos in zip(splits, (train, test), strict=True):
         below = {photo.source: photo.source.removeprefix(str(split)) for photo in photos}
         if photos and all(len(Path(path).parts) > 3 for path in below.values()):

@@ -58,7 +58,8 @@ def run(
         raise EverlearnError("In a benchmark the seed also decides the stream. Give it with --seed or --seeds.")
     if preset is not None:
         rows = [
-            (row.run, row.seeds) for row in presets.select(preset, dataset and str(dataset), methods, scenarios, memory)
+            (row.run, row.seeds)
+            for row in presets.select(preset, str(dataset) if dataset else None, methods, scenarios, memory)
         ]
     elif dataset is None:
         raise EverlearnError("Give a data set, a folder or a preset. `everlearn bench digits` is a quick start.")

@@ -102,9 +102,9 @@ class Runner:
                 return dict(json.loads(path.read_bytes()))
 
         record, tally = choices.encoder, Tally()
-        encoder = record and encoders.load(record, self._device, run.encoder)
+        encoder = encoders.load(record, self._device, run.encoder) if record else None
         method = choices.build(encoder, device=self._device, calibrated=False, progress=progress, tally=tally)
-        size, recipe = image_size(method, encoder), record and record.recipe
+        size, recipe = image_size(method, encoder), record.recipe if record else None
         reader = self._readers.setdefault((size, recipe), DatasetReader(whole, size, encoder, recipe, progress))
         reader.progress = progress
         trial = Trial(dataset, run.scenario, stream, reader, run.seed, cache_folder() / "runs" / key[:32])

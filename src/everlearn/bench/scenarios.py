@@ -97,7 +97,7 @@ def _drifting(labels: Integers, classes: Integers, random: Generator) -> Integer
 def class_order(given: str | Path | Sequence[str | int], classes: Sequence[str]) -> list[int]:
     """From `pycil`, a list, or a file of names or numbers (one a line, or between commas)."""
     if str(given) == "pycil":
-        return np.random.RandomState(1993).permutation(len(classes)).tolist()
+        return [int(label) for label in np.random.RandomState(1993).permutation(len(classes))]
     if isinstance(given, str | Path):
         lines = [re.sub(r'^[\s"\'\[]+|[\s"\'\],;]+$', "", line) for line in read_text(Path(given)).splitlines()]
         gaps = r"[,;\t]|(?<=\d) +(?=\d)"

@@ -57,7 +57,7 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    warnings.showwarning = lambda message, *details: warn(str(message), kind="Warning")  # type: ignore[assignment]
+    warnings.showwarning = lambda message, *details: warn(str(message), kind="Warning")
     try:
         app(prog_name="everlearn")
     except (EverlearnError, OSError) as error:

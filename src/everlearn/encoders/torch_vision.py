@@ -68,7 +68,7 @@ class TorchEncoder:
         model = self._model
         try:
             with torch.inference_mode():
-                features = torch.cat([model(part.to(self._device)) for part in padded.split(batch)])
+                features = torch.cat([model(part.to(self._device)) for part in torch.split(padded, batch)])
         except (TypeError, ValueError, RuntimeError, AssertionError) as error:
             raise EverlearnError(
                 f"{self.name} cannot encode images of {self.size} px. Choose a vision model, or another size. "
@@ -102,4 +102,5 @@ def _timm_model(weights: Weights, size: int) -> nn.Module:
     fixed = weights.config.get("pretrained_cfg", {}).get("fixed_input_size")
     options: dict[str, Any] = {"img_size": size} if fixed else {}
     with loading(weights):
-        return timm.create_model(f"local-dir:{weights.folder}", pretrained=True, num_classes=0, **options)
+        model: nn.Module = timm.create_model(f"local-dir:{weights.folder}", pretrained=True, num_classes=0, **options)
+    return model

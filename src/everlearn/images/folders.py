@@ -3,7 +3,6 @@
 import os
 import shlex
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from pathlib import Path, PurePath
 from typing import IO
 
@@ -104,4 +103,4 @@ def _names(folder: Path) -> list[str]:
 def _is_photo(path: Path) -> bool:
     if not path.is_file():  # a link to nothing is listed; a pipe must not be opened
         return not path.is_dir() and path.suffix.lower() in IMAGE_SUFFIXES
-    return looks_like_image(path, partial(open, path, "rb"))
+    return looks_like_image(path, lambda: path.open("rb"))

@@ -94,7 +94,7 @@ def look(photo: Photo, size: int, *, with_thumbnail: bool = False, content: Cont
     pixels = square(image, size)
     identity = content if isinstance(content, bytes) else str(image.size).encode() + image.tobytes()
     small = thumbnail(image) if with_thumbnail else None
-    return Picture(photo, sha256(identity).digest(), sha256(pixels).digest()[:16], pixels, small)
+    return Picture(photo, sha256(identity).digest(), sha256(pixels.data).digest()[:16], pixels, small)
 
 
 def class_name(label: object) -> str:

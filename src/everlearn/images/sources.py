@@ -91,7 +91,9 @@ def each_source(sources: Sources, has_labels: bool = False) -> Iterable[Source]:
     if isinstance(sources, np.ndarray) and sources.dtype.kind not in "OUS":
         greys = sources.ndim == 3 and sources.shape[2] > 4 and (has_labels or len(sources) not in (3, 4))
         return list(sources) if sources.ndim == 4 or greys else [sources]
-    if isinstance(sources, str | os.PathLike | bytes | bytearray | Image.Image | Photo | Mapping):
+    if isinstance(sources, Mapping):
+        raise EverlearnError("Give the images as a list and their labels as labels=[...], not as a dictionary.")
+    if isinstance(sources, str | os.PathLike | bytes | bytearray | Image.Image | Photo):
         return [sources]
     if not isinstance(sources, Iterable):
         return [sources]

@@ -22,7 +22,8 @@ class Calibration:
     def probabilities(self, scores: Floats) -> NDArray[np.float64]:
         logits = self.scale * scores.astype(np.float64)
         odds: NDArray[np.float64] = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        odds /= odds.sum(axis=1, keepdims=True)
+        return odds
 
     def threshold(self, rate: float) -> float:
         """A new image of a taught class falls below the k-th lowest of n with probability k / (n + 1)."""

@@ -27,9 +27,10 @@ def check_mergeable(models: Sequence[Model]) -> None:
                 f"{name} uses {choices.method.traits.name}, whose models do not add up. "
                 "Make an exact model of it with `everlearn rebuild`, and merge that."
             )
-        if choices.method is not first.choices.method or not _same_recipe(model, first):
+        same_method = (choices.method, choices.settings) == (first.choices.method, first.choices.settings)
+        if not same_method or not _same_recipe(model, first):
             raise EverlearnError(
-                f"{name} and {first.opening.file.name} differ in method, encoder, size or precision. "
+                f"{name} and {first.opening.file.name} differ in method, encoder, size or settings. "
                 "`everlearn rebuild` one of them to match the other."
             )
 
@@ -67,7 +68,7 @@ def merge(change: Change, models: Sequence[Model]) -> None:
             change.lessons.append(lesson | {"number": lesson["number"] + snapshot.lessons, "taught": taught})
         snapshot.lessons += model.snapshot.lessons
     snapshot.aliases = {old: change.class_id(new) for old, new in renamed.items()}
-    for label in np.flatnonzero(np.array(snapshot.counts) == 0):
+    for label in np.flatnonzero(np.array(snapshot.counts) == 0).tolist():
         change.retire(label)
     if conflicts:
         change.notes.append(
@@ -86,9 +87,9 @@ def gather(old: Model, intake: Intake, images: Sources | None) -> None:
     for row in _rows(old):
         pixels = (row.arrays or {}).get("pixels")
         arrays = {"pixels": pixels} if pixels is not None and len(pixels) == size else None
-        reused = replace(
-            row, arrays=arrays, **({} if same_recipe and new.encoder else {"features": None, "checksum": None})
-        )
+        reused = replace(row, arrays=arrays)
+        if not (same_recipe and new.encoder):
+            reused = replace(reused, features=None, checksum=None)
         if new.size == old.size and intake.is_filled(reused):
             intake.take_row(reused, names[row.label])
         else:

@@ -276,7 +276,7 @@ class Learner:
             if inside and not isinstance(inside, Portable):
                 raise EverlearnError(f"The encoder {inside.name} is code, not weights, and cannot be packed.")
             with whole_file(_unused(out)) as scratch:
-                self._opening.file.copy(scratch, inside.files() if inside else {})
+                self._opening.file.copy(scratch, inside.files() if isinstance(inside, Portable) else {})
         with Learner(out) as packed:
             return packed.info()
 
@@ -303,7 +303,8 @@ class Learner:
         model = self._loaded
         if model is None or model.snapshot.digest != self._opening.file.digest():
             snapshot = self._opening.file.load()
-            if model := snapshot and Model(snapshot, self._opening):
+            model = Model(snapshot, self._opening) if snapshot else None
+            if model:
                 self._opening.check_existing(model)
             self._loaded = model
         return model

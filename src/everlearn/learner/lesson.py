@@ -86,7 +86,7 @@ def _admit(change: Change, intake: Intake) -> Learned:
             if known:
                 moves.append((known, row))
                 change.rows.remove(known.key)
-            change.add(replace(row, group=row.group or (known and known.group)))
+            change.add(replace(row, group=row.group or (known.group if known else None)))
             gained[name] += 1
     result.classes, result.relabelled, result.learned = (
         dict(sorted(gained.items())),

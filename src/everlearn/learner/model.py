@@ -115,7 +115,7 @@ class Model:
 
     @cached_property
     def encoder(self) -> Encoder | None:
-        return self.choices.encoder and self.opening.find_encoder(self.choices.encoder)[1]
+        return self.opening.find_encoder(self.choices.encoder)[1] if self.choices.encoder else None
 
     @cached_property
     def method(self) -> Method:

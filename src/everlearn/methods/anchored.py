@@ -37,6 +37,9 @@ class MappingSettings(AnchorSettings):
 class Mapper(Classifier):
     """Its head projects to the anchors' width, and its outputs are the cosines to them (Eq. 3)."""
 
+    anchors: Tensor
+    taught: Tensor
+
     def __init__(self, backbone: Backbone, classes: int, width: int) -> None:
         super().__init__(backbone, width)
         self.anchors = nn.Buffer(torch.zeros(classes, width))
@@ -119,6 +122,6 @@ class Anchored(Trained):
         for place, other in (vectors @ self.net.anchors.T > 0.99999).nonzero().tolist():
             if other != labels[place] and classes[other]:
                 raise EverlearnError(
-                    f"The classes {classes[labels[place]]!r} and {classes[other]!r} have the same anchor, so they could "
-                    "never be told apart. Rename one, or first give it words of its own with `everlearn describe`."
+                    f"The classes {classes[labels[place]]!r} and {classes[other]!r} have the same anchor, and could "
+                    "never be told apart. Rename one, or first give it its own words with `everlearn describe`."
                 )

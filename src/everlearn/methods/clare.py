@@ -40,7 +40,7 @@ class ClareSettings:
     cutmix: str = setting(
         "features", "What CutMix cuts; pixels costs an encoder pass a step.", choices=("features", "pixels", "none")
     )
-    epochs: int = setting(64, "Passes over the memory: a power of two, so that SGDR ends a cycle.", low=2)
+    epochs: int = setting(32, "Passes over the memory: a power of two, so that SGDR ends a cycle.", low=2)
     rate: float = setting(0.005, "Peak learning rate; each cycle ends at a hundredth of it.")
     batch: int = setting(64, "Examples a step.", low=1)
     hidden: int = setting(1024, "Width of the head's two hidden layers.", low=1, high=8192)

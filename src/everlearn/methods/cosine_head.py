@@ -1,5 +1,6 @@
 """A classifier in closed form: the cosine to each class's mean, after whitening by the scatter within classes."""
 
+from math import sqrt
 from statistics import NormalDist
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 # These were fitted on DINOv2-small's features of CIFAR-100's training images and of flower photographs.
 ALIKE = 0.36  # the usual cosine between two images of one class
 RIVAL = 0.2  # how much of the second-best cosine counts against the best
+CROWDING = 0.1  # how far the directions that many class means share are played down
 GUESSED_FAMILIARITY = NormalDist(0.9, 0.3)
 
 
@@ -27,7 +29,8 @@ class CosineHead:
         self.counts, totals = sums.counts[self.labels], sums.totals[self.labels].astype(np.float64)
         means = totals / self.counts[:, None]
         self.whitening = _whitening(sums.outer - totals.T @ means, self.counts) if sums.with_outer else None
-        self.directions = unit(self._whiten(means))
+        self.directions = unit(whitened := self._whiten(means))
+        self.contrasts = self.directions if self.whitening is None else _contrasts(whitened, self.directions)
 
         # A class's images are alike to its own degree, and a mean of few is a noisy target. So a cosine is
         # measured against the one that a new image of that class would usually get.
@@ -37,9 +40,10 @@ class CosineHead:
         self.usual = np.maximum((alike + self.alike) / self.counts, 0.02) / np.sqrt(lengths)
 
     def judge(self, features: Features) -> Verdict:
-        cosines = unit(self._whiten(features)) @ self.directions.T
+        whitened = unit(self._whiten(features))
+        cosines = whitened @ self.directions.T
         scores = np.full((len(features), self.classes), -np.inf, np.float32)
-        scores[:, self.labels] = cosines
+        scores[:, self.labels] = whitened @ self.contrasts.T
         rival = np.partition(cosines, -2, axis=1)[:, -2].clip(0) if len(self.labels) > 1 else 0
         familiarity = (cosines.max(axis=1) - RIVAL * rival) / self.usual[cosines.argmax(axis=1)]
         return Verdict(scores, familiarity.astype(np.float32))
@@ -52,21 +56,36 @@ class CosineHead:
 
     def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str]:
         op = graph.op
-        x = x if self.whitening is None else op("MatMul", x, self.whitening)
-        cosines = op("MatMul", graph.unit(x), self.directions.T)
+        x = graph.unit(x if self.whitening is None else op("MatMul", x, self.whitening))
+        cosines = op("MatMul", x, self.directions.T)
         places = np.zeros(self.classes, np.int64)
         places[self.labels] = np.arange(len(self.labels))
         best, ranked = graph.ops("TopK", 2, cosines, [min(2, len(self.labels))])
         weights = np.array([1, -RIVAL])[: len(self.labels)]
         margin = op("MatMul", op("Max", best, np.array([-1.0, 0.0])[: len(weights)]), weights)
         usual = op("Gather", self.usual, op("Gather", ranked, 0, axis=1))
-        return op("Gather", cosines, places, axis=1), op("Div", margin, usual)
+        return op("MatMul", x, self.contrasts[places].T), op("Div", margin, usual)
 
     def _whiten(self, rows: Floats) -> Floats:
         return rows if self.whitening is None else rows @ self.whitening
 
 
-def _whitening(scatter: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArray[np.float64] | None:
+def _contrasts(means: Floats, directions: Floats) -> Floats:
+    """What each class is scored by: its cosine after whitening further, by a little of the scatter between classes.
+
+    They are scaled so that a class's own mean still scores 1 on average.
+    """
+    shared = CROWDING / len(means)
+    if len(means) < means.shape[1]:  # the same solution, through the smaller matrix
+        solved = np.linalg.solve(np.eye(len(means)) + shared * means @ means.T, means)
+    else:
+        solved = np.linalg.solve(np.eye(means.shape[1]) + shared * means.T @ means, means.T).T
+    solved /= np.sqrt(np.maximum((solved * means).sum(axis=1, keepdims=True), 1e-30))
+    contrasts: Floats = solved / max((solved * directions).sum(axis=1).mean(), 1e-30)
+    return contrasts
+
+
+def _whitening(scatter: NDArray[np.float64], counts: NDArray[np.int64]) -> Floats | None:
     """The inverse root of the pooled covariance, shrunk by OAS (Chen et al., 2010). No scatter gives the identity."""
     freedom, width = max(int((counts - 1).sum()), 1), len(scatter)
     variance = np.trace(scatter) / width
@@ -76,4 +95,4 @@ def _whitening(scatter: NDArray[np.float64], counts: NDArray[np.int64]) -> NDArr
     spread = float((covariance**2).mean())
     shrinkage = min(1.0, (spread + 1) / max((freedom + 1) * (spread - 1 / width), 1e-12))
     root = np.linalg.cholesky((1 - shrinkage) * covariance + shrinkage * np.eye(width))
-    return np.linalg.inv(root).T.astype(np.float64, copy=False)
+    return np.linalg.inv(root).T / sqrt(variance / freedom)

@@ -1,13 +1,17 @@
 """`exact`: a frozen encoder and a head in closed form. The model depends only on which images it holds."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from everlearn.encoders.protocol import Features
 from everlearn.methods.cosine_head import CosineHead
 from everlearn.methods.examples import Examples, Integers, Lesson, Memory
+from everlearn.methods.expansion import Expansion
 from everlearn.methods.folds import folds
 from everlearn.methods.protocol import Floats, Guess, Setup, State, Traits, Verdict
 from everlearn.methods.sums import Sums
+from everlearn.settings import setting
 
 if TYPE_CHECKING:
     from everlearn.encoders.graph import Graph
@@ -15,12 +19,18 @@ if TYPE_CHECKING:
 FOLDS = 10
 
 
+@dataclass(frozen=True)
+class ExactSettings:
+    expand: int = setting(0, "Random features to add, such as 1664. They help from some 100 images a class.", high=4096)
+
+
 class Exact:
-    traits: ClassVar[Traits] = Traits("exact")
+    traits: ClassVar[Traits] = Traits("exact", ExactSettings)
     whitens: ClassVar[bool] = True
 
     def __init__(self, setup: Setup) -> None:
         self._tally = setup.tally
+        self._expansion = Expansion(getattr(setup.settings, "expand", 0))
         self._sums = Sums(self.whitens)
         self._solved: CosineHead | None = None
 
@@ -32,16 +42,16 @@ class Exact:
         return self.judge(images).scores
 
     def judge(self, images: Examples) -> Verdict:
-        return self._head().judge(images.features())
+        return self._head().judge(self._features(images))
 
     def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Verdict]]:
         for fold in folds(examples, FOLDS):
             rest = Sums.from_state(self.state(), self.whitens)
             for batch in examples[fold].batches():
-                rest.add(batch.features(), batch.labels, -1)
+                rest.add(self._features(batch), batch.labels, -1)
             if rest.counts.any():
                 head = CosineHead(rest)
-                yield from ((batch, head.judge(batch.features())) for batch in examples[fold].batches())
+                yield from ((batch, head.judge(self._features(batch))) for batch in examples[fold].batches())
 
     def guess(self) -> Guess:
         return self._head().guess()
@@ -49,12 +59,12 @@ class Exact:
     def add(self, examples: Examples, classes: int) -> None:
         self._changing(classes)
         for batch in examples.batches():
-            self._sums.add(batch.features(), batch.labels)
+            self._sums.add(self._features(batch), batch.labels)
 
     def subtract(self, examples: Examples) -> None:
         self._changing()
         for batch in examples.batches():
-            self._sums.add(batch.features(), batch.labels, -1)
+            self._sums.add(self._features(batch), batch.labels, -1)
 
     def absorb(self, other: State, labels: Integers, classes: int) -> None:
         self._changing(classes)
@@ -74,7 +84,10 @@ class Exact:
         return self._sums.totals.size + self._sums.outer.size
 
     def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str]:
-        return self._head().to_onnx(graph, x)
+        return self._head().to_onnx(graph, self._expansion.to_onnx(graph, x, self._sums.totals.shape[1]))
+
+    def _features(self, images: Examples) -> Features:
+        return self._expansion.apply(images.features())
 
     def _changing(self, classes: int = 0) -> None:
         self._sums.widen(classes)

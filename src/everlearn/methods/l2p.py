@@ -66,7 +66,7 @@ class L2p:
             self.prompts.head = widened(self.prompts.head, len(lesson.classes))
         examples = lesson + memory if self.replays else lesson
         pixels, labels = (torch.tensor(x, device=self._device) for x in (examples.pixels(), examples.labels))
-        queries = torch.cat([self._query(batch) for batch in pixels.split(s.batch)])
+        queries = torch.cat([self._query(batch) for batch in torch.split(pixels, s.batch)])
         elsewhere = torch.tensor(~np.isin(np.arange(len(lesson.classes)), lesson.labels), device=self._device)
 
         def loss(batch: Tensor) -> Tensor:

@@ -30,7 +30,7 @@ class Ranpac:
         self._setup = setup
         width = setup.settings.width
         self._gram = np.zeros((width, width), np.float32)
-        self._projection, self._totals, self._head = np.zeros((3, width, 0), np.float32)
+        self._projection = self._totals = self._head = np.zeros((width, 0), np.float32)
 
     def learn(self, lesson: Lesson, memory: Memory) -> None:
         settings, classes = self._setup.settings, len(lesson.classes)

@@ -120,13 +120,17 @@ def _optimiser(weights: list[nn.Parameter], plan: Plan) -> torch.optim.Optimizer
 
 def _settle_norms(network: nn.Module, forward: Callable[[], object]) -> None:
     """Batch norm's running statistics trail the weights by tens of steps. After a short lesson, measure them anew."""
-    norms = {layer: layer.momentum for layer in network.modules() if isinstance(layer, nn.BatchNorm2d) and layer.training}
+    norms = {
+        layer: layer.momentum for layer in network.modules() if isinstance(layer, nn.BatchNorm2d) and layer.training
+    }
     for batch in range(8 if norms else 0):
         for layer in norms:
             layer.momentum = 1 / (batch + 1)
         forward()
     for layer, momentum in norms.items():
         layer.momentum = momentum
+        if layer.running_var is not None:  # a channel that a few images left silent would blow up on the next
+            layer.running_var.clamp_(min=0.1 * float(layer.running_var.mean()))
 
 
 def _clip(weights: list[nn.Parameter], most: float) -> None:

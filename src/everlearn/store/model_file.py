@@ -132,8 +132,10 @@ class ModelFile:
         self._db.close()
 
     def _follow_path(self) -> None:
-        """Attach the file when it appears, and again if another is moved into its place."""
+        """Attach the file when it appears or another takes its place, and let go of it when it is deleted."""
         if self.path is None or not os.path.exists(self.path):
+            if self._inode is not None:
+                self._stand_in()
             return
         if self.path.is_dir():
             raise EverlearnError(

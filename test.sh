@@ -1,0 +1,12 @@
+#!/usr/bin/env bash
+# Set up .venv with every extra, and run the tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")"
+[ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
+.venv/bin/python -m pip install --quiet --editable ".[dev]"
+
+# The page's tests need a browser. Where one cannot be installed they are skipped, and pytest says why.
+if ! command -v chromium chromium-browser google-chrome >/dev/null && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
+    { apt-get update -qq && apt-get install -y -qq --no-install-recommends chromium >/dev/null; } || echo "Chromium could not be installed." >&2
+fi
+exec .venv/bin/python -m pytest "$@"

@@ -24,6 +24,7 @@ def manifest(tmp_path):
         "sep=|\n" + CLEAN.replace(",", "|"),
         "Photos, by class; 2024\n,\n" + CLEAN.replace("\n", "\n,\n\n"),
         "Image\n" + CLEAN,
+        CLEAN.replace("crème ", "crème\xa0"),
         CLEAN.replace("file,label", " File Name , CATEGORY").replace("/", "\\"),
         "".join(f'{number},"{label}", "{file}",\n' for number, (file, label) in enumerate(ROWS)),
     ],

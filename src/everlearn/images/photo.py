@@ -20,6 +20,7 @@ Pixels: TypeAlias = NDArray[np.uint8]
 Content: TypeAlias = bytes | Image.Image
 # A camera's raw file passes for a TIFF, but Pillow would read only its tiny preview.
 RAW_SUFFIXES = frozenset(".arw .cr2 .cr3 .dng .nef .orf .pef .raf .rw2 .srw".split())
+_UNSEEN = str.maketrans("\xa0\u202f", "  ", "\0\u200b\ufeff")  # what pasting and exporting leave in a label
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def look(photo: Photo, size: int, *, with_thumbnail: bool = False, content: Cont
 
 def class_name(label: object) -> str:
     """A label as a class's name. macOS and Windows spell accents differently, so names are composed."""
-    name = unicodedata.normalize("NFC", str(label)).strip()
+    name = unicodedata.normalize("NFC", str(label)).translate(_UNSEEN).strip()
     if label is None or not name:
         raise EverlearnError(f"A label must have some text; {label!r} has none.")
     return name

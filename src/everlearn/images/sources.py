@@ -131,7 +131,7 @@ def _at_path(path: Path, label: str | None, unlabelled: bool) -> Iterator[Photo]
     else:
         found = iter([file_photo(path, label)])
     if (first := next(found, None)) is None:
-        raise EverlearnError(f"There are no images in {path}. Hidden files and folders are passed over.")
+        raise EverlearnError(f"There are no images in {path}. Check that it is the one that you meant.")
     return chain([first], found)
 
 

@@ -134,13 +134,18 @@ def on_cifar(encoder, data):
 
 
 def on_tiny_imagenet(encoder, data):
+    """Thirty classes, each ten of them taught in turn from 20 images, and the other twenty shown."""
     random = np.random.default_rng(0)
-    classes = random.permutation(data.classes)
-    learner = taught(encoder, *encoder.add(some(data.train, 20, random, classes[:10])))
-    own, others = (
-        encoder.add(some(data.test, each, random, part))[0] for each, part in ((20, classes[:10]), (10, classes[10:30]))
+    classes = random.permutation(data.classes)[:30]
+    (images, labels), (test, truth) = (
+        encoder.add(some(split, 20, random, classes)) for split in (data.train, data.test)
     )
-    return {"taught_flagged": flagged(learner, own), "others_flagged": flagged(learner, others)}
+    own, others = [], []
+    for ten in np.split(classes, 3):
+        learner = taught(encoder, images[np.isin(labels, ten)], labels[np.isin(labels, ten)])
+        own.append(flagged(learner, test[np.isin(truth, ten)]))
+        others.append(flagged(learner, test[~np.isin(truth, ten)]))
+    return {"taught_flagged": fmean(own), "others_flagged": fmean(others), "others_flagged_each": others}
 
 
 def export_agreement(folder):

@@ -23,6 +23,11 @@ def cores() -> int:
     return count
 
 
+def user_path(path: str | os.PathLike[str]) -> Path:
+    """With `~` for the home folder. `Path.expanduser` would fail on a file that is named `~1.png`."""
+    return Path(os.path.expanduser(path))
+
+
 def cache_folder() -> Path:
     return Path(os.environ.get("EVERLEARN_CACHE") or user_cache_path("everlearn"))
 

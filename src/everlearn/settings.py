@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import Field, dataclass, field, fields
 from math import inf, isfinite
+from numbers import Integral
 from typing import Any, Literal, TypeAlias, TypeVar
 
 from everlearn.errors import EverlearnError, no_such
@@ -45,6 +46,12 @@ def parse_capacity(value: object) -> Capacity:
     if not text.isdecimal() or len(text) > 18:
         raise EverlearnError(f"memory must be a whole number of images, 0 or more, or 'all'; not {value!r}.")
     return int(text)
+
+
+def whole_number(name: str, value: object, least: int = 0) -> int:
+    if not isinstance(value, Integral) or int(value) < least:
+        raise EverlearnError(f"{name} must be a whole number, {least} or more; not {value!r}.")
+    return int(value)
 
 
 def describe(kind: type) -> list[dict[str, Any]]:

@@ -69,6 +69,9 @@ def test_tables_show_users_text_as_it_is(cli, taught):
         (["evaluate", "m.everlearn", "--report", "m.everlearn"], ".html"),
         (["set", "m.everlearn", "unknown_rate=5"], "from 0 to 1"),
         (["export", "m.everlearn", "m.everlearn"], ".onnx"),
+        (["set", "m.everlearn", "self=1"], "no setting 'self'"),
+        (["predict", "m.everlearn", "~1.png"], "does not exist"),
+        (["learn", "new.jpg", "photos"], "comes first"),
         (["demo", "nowhere"], "does not exist"),
     ],
 )
@@ -162,3 +165,18 @@ def test_every_command_has_help_with_examples(cli):
     ]
     assert len(commands) >= 16 and all(f"\n    everlearn {name}" in cli(name, "--help").out for name in commands)
     assert "cutmix" in cli("methods", "clare").out
+
+
+def test_sorting_into_the_folder_that_holds_the_sources(cli, taught):
+    cli("predict", "m.everlearn", "photos", "--sort-into", ".")
+    assert len(list(Path().glob("*/*.png"))) == 24
+
+
+def test_a_change_whose_report_cannot_be_written_has_still_succeeded(taught):
+    reading, writing = os.pipe()
+    os.close(reading)
+    done = subprocess.run(
+        [sys.executable, "-m", "everlearn", "forget", "m.everlearn", "--label", "red"], stdout=writing
+    )
+    os.close(writing)
+    assert done.returncode == 0 and Learner("m.everlearn").classes == {"blue": 12}

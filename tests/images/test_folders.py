@@ -112,6 +112,8 @@ def test_images_in_memory_are_one_with_their_files(learner, tmp_path):
     with Image.open(file) as opened:
         result = learner.learn([file, str(file), file.read_bytes(), image, np.asarray(image), opened], label="red")
     assert (result.learned, result.duplicates) == (1, 5)
+    with file.open("rb") as stream:
+        assert learner.learn(stream, label="red").duplicates == 1
 
 
 def test_a_stack_of_arrays_takes_a_label_each(learner):
@@ -136,6 +138,10 @@ def test_a_camera_may_refill_its_buffer(learner):
         ({"labels": iter("abc")}, "differ in number"),
         ({"labels": "ab"}, "takes a list"),
         ({"label": " "}, "some text"),
+        ({"label": ["a", "b"]}, "use labels="),
+        ({"labels": ["a", float("nan")]}, "not nan"),
+        ({"labels": np.eye(2)}, "text or a number"),
+        ({"labels": {0: "a", 1: "b"}}, "takes a list"),
         ({"label": "a", "labels": ["a", "b"]}, "not both"),
     ],
 )

@@ -122,3 +122,29 @@ def test_rebuilding_finds_moved_images_and_keeps_corrections(learner, tmp_path):
         learner.rebuild(tmp_path / "b.everlearn", settings={"size": 6})
     rebuilt = learner.rebuild(tmp_path / "b.everlearn", settings={"size": 6}, images=moved)
     assert (rebuilt.classes, rebuilt.renamed) == ({"blue": 4, "rust": 2}, {"red": "rust"})
+
+
+def test_forgetting_a_folder_says_what_it_could_not_find(tmp_path):
+    (learner := Learner(encoder="pixels")).learn(root := folder(tmp_path / "photos", red=4, blue=4))
+    (root / "red" / "red-0.png").unlink()
+    forgotten = learner.forget(root / "red")
+    assert forgotten.images == 3 and "red-0.png" in forgotten.notes[0]
+    learner.set(memory=3)
+    shutil.rmtree(root / "blue")
+    forgotten = learner.forget(root / "blue")
+    assert forgotten.images == 2 and "2 images have left the memory" in forgotten.notes[0]
+
+
+def test_a_rename_in_either_model_holds_in_their_merge_and_is_reported(learner, tmp_path):
+    teach(learner, red=2)
+    teach(other := Learner(encoder="pixels"), start=2, red=2)
+    other.rename("red", "rust")
+    merged = learner.merge(tmp_path / "both.everlearn", other)
+    assert merged.classes == {"rust": 4} and "'red' has gone into 'rust'" in merged.notes[0]
+
+
+@pytest.mark.parametrize("new_images", [0, 1])
+def test_a_memory_that_comes_with_a_lesson_is_as_one_that_is_set(learner, path, tmp_path, new_images):
+    learner.learn(folder(tmp_path / "photos", red=3))
+    Learner(path, memory=0).learn(folder(tmp_path / "photos", red=3 + new_images))
+    assert learner.info().memory == 0 and b"red-1.png" not in path.read_bytes()

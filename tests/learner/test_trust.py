@@ -73,7 +73,7 @@ def test_a_test_folder_is_scored_by_name(learner, tmp_path):
 
 def test_cross_validation_needs_a_memory():
     teach(learner := Learner(encoder="pixels", memory=0), red=5, blue=5)
-    with pytest.raises(EverlearnError, match="memory=0"):
+    with pytest.raises(EverlearnError, match="the 0 examples that it remembers"):
         learner.evaluate()
 
 

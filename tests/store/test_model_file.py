@@ -173,3 +173,11 @@ except everlearn.EverlearnError as error:
     finally:
         tmp_path.chmod(0o755)
     assert label == "red" and "read-only" in error
+
+
+def test_a_model_copied_over_an_open_one_takes_its_place(learner, path, tmp_path):
+    teach(learner, red=3)
+    teach(Learner(tmp_path / "other.everlearn", encoder="pixels"), blue=3)
+    assert learner.classes == {"red": 3}
+    shutil.copyfile(tmp_path / "other.everlearn", path)
+    assert learner.classes == {"blue": 3} and learner.forget(picture("blue")).images == 1

@@ -7,7 +7,7 @@ from pathlib import Path
 from everlearn.bench import downloads, layouts
 from everlearn.bench.layouts import Listing
 from everlearn.errors import EverlearnError, no_such
-from everlearn.machine import cache_folder
+from everlearn.machine import cache_folder, user_path
 from everlearn.streams import Progress
 
 
@@ -83,7 +83,7 @@ def canonical(name: str) -> str | None:
 def find(dataset: str, data: Path | None, progress: Progress) -> tuple[str, Entry, Listing]:
     """A named data set, downloaded if it is not in `data` or the cache; or a user's folder."""
     if (name := canonical(dataset)) is None:
-        folder = Path(dataset).expanduser()
+        folder = user_path(dataset)
         if not folder.is_dir():
             raise no_such("folder or data set", dataset, DATASETS)
         if (listing := layouts.folders(folder)) is None:

@@ -10,6 +10,7 @@ from everlearn.bench import presets, report
 from everlearn.bench.runner import Result, Run, Runner
 from everlearn.encoders.registry import EncoderLike
 from everlearn.errors import EverlearnError, no_such
+from everlearn.machine import user_path
 from everlearn.methods.registry import DEFAULT, MethodLike, find_method
 from everlearn.settings import ModelSettings
 from everlearn.streams import Progress, silent
@@ -75,7 +76,7 @@ def run(
     ]
     if not runs:
         raise EverlearnError("There is nothing to run. Give one seed or more.")
-    data_folder, out_folder = (None if path is None else Path(path).expanduser() for path in (data, out))
+    data_folder, out_folder = (None if path is None else user_path(path) for path in (data, out))
     if out_folder:
         report.check_installed()
     results = list(Runner(data_folder, out_folder, device, progress).results(runs))

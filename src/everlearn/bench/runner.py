@@ -53,8 +53,8 @@ class Run:
 
     def __post_init__(self) -> None:
         for name, least in (("tasks", 1), ("first_task", 1), ("per_class", 1), ("test_per_class", 1), ("seed", 0)):
-            if (value := getattr(self, name)) is not None and (not isinstance(value, int) or value < least):
-                raise EverlearnError(f"{name} must be a whole number, {least} or more; not {value!r}.")
+            if (value := getattr(self, name)) is not None:
+                object.__setattr__(self, name, declared.whole_number(name, value, least))
         if not 0 <= self.validation < 1:
             raise EverlearnError(f"validation is a share of the training images, below 1; not {self.validation}.")
 

@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 from everlearn.cli import options
 from everlearn.cli.options import opened, pairs
 from everlearn.cli.teaching import show_info
-from everlearn.cli.terminal import count, say, say_json, table, warn, warn_skipped
+from everlearn.cli.terminal import after_a_change, count, say, say_json, table, warn, warn_skipped
 from everlearn.learner.edits import Changed
 
 MOST_SUSPECTS = 30
@@ -22,7 +22,9 @@ def audit(model: options.Model, json: options.Json = False) -> None:
       everlearn audit birds.everlearn
     """
     with opened(model) as learner:
-        suspects = learner.audit()
+        suspects, held = learner.audit(), learner.info()
+    if held.remembered < held.images:
+        warn(f"Only the {held.remembered:,} remembered images of {held.images:,} can be checked.")
     if json:
         return say_json({"suspects": [asdict(suspect) for suspect in suspects]})
     if not suspects:
@@ -142,6 +144,7 @@ def pack(
     show_info(found, json)
 
 
+@after_a_change()
 def _show(changed: Changed, json: bool) -> None:
     warn_skipped(changed.skipped)
     warn(*changed.notes)

@@ -8,7 +8,8 @@ from typer import Argument, Option
 from everlearn import settings
 from everlearn.cli import options
 from everlearn.cli.options import opened, pairs
-from everlearn.cli.terminal import count, say, say_json, table, warn, warn_skipped
+from everlearn.cli.terminal import after_a_change, count, say, say_json, table, warn, warn_skipped
+from everlearn.learner.lesson import Learned
 from everlearn.learner.summary import Info
 from everlearn.methods import registry
 
@@ -40,6 +41,11 @@ def learn(
     with opened(model, method=method, encoder=encoder, memory=memory, settings=pairs(values), device=device) as learner:
         result = learner.learn(sources, label=label, relabel=relabel, dry_run=dry_run)
         classes = learner.classes
+    _show_lesson(model, result, classes, dry_run, json)
+
+
+@after_a_change()
+def _show_lesson(model: str, result: Learned, classes: dict[str, int], dry_run: bool, json: bool) -> None:
     warn_skipped(result.skipped)
     warn(*result.notes)
     if json:
@@ -47,7 +53,7 @@ def learn(
     counts = {"relabelled": result.relabelled, "already known": result.duplicates, "skipped": len(result.skipped)}
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
     if not result.classes:
-        return say(f"Nothing new{rest}. The model is as it was.")
+        return say(f"Nothing new to learn{rest}.")
     say(f"Lesson {result.lesson}: {'would learn' if dry_run else 'learned'} {count(result.learned, 'image')}{rest}.")
     rows = [(name, f"{n:,}", f"{classes.get(name, 0) + n * dry_run:,}") for name, n in result.classes.items()]
     table(["class", "new", "in all"], rows)
@@ -139,6 +145,7 @@ def methods(
     table(["setting", "default", "meaning"], rows, align="lll")
 
 
+@after_a_change()
 def show_info(found: Info, json: bool) -> None:
     warn(*found.notes)
     if json:

@@ -1,6 +1,7 @@
 """Results on standard output; progress and warnings on standard error. Users' text is never markup."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
@@ -55,7 +56,20 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, align: str
         grid.add_column(Text(printable(title)), justify="left" if side == "l" else "right", overflow="fold")
     for row in rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    Console(width=None if sys.stdout.isatty() else 240).print(grid)
+    console = Console(width=None if sys.stdout.isatty() else 240)
+    with console.capture() as drawn:
+        console.print(grid)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)
+
+
+@contextmanager
+def after_a_change() -> Iterator[None]:
+    """Exit 1 means that the model is as it was, so a report that cannot be written must not fail the command."""
+    try:
+        yield
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        warn(f"This is done, but its report could not be written: {error.strerror}.")
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from safetensors.numpy import load_file
 from everlearn.encoders.protocol import Features
 from everlearn.encoders.weights import Weights, find_weights
 from everlearn.errors import EverlearnError, listing
+from everlearn.machine import user_path
 
 DEFAULT = "sentence-transformers/all-MiniLM-L6-v2"
 PROMPT = "This is an image of "
@@ -29,7 +30,7 @@ def find_anchors(source: str, names: Sequence[str], text: str | None = None) -> 
         seeds = [list(sha256(ascii(text or name).encode()).digest()) for name in names]
         vectors, space = np.array([np.random.default_rng(seed).normal(size=RANDOM_WIDTH) for seed in seeds]), source
     elif source.endswith(".safetensors"):
-        vectors = _from_file(Path(source).expanduser(), [text] if text else names)
+        vectors = _from_file(user_path(source), [text] if text else names)
         space = f"{vectors.shape[1]} numbers from a file"
     else:
         if not text and (codes := [name for name in names if not re.search(r"[^\W\d_]{2}|[^\x00-\x7f]", name)]):

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from everlearn.errors import EverlearnError, needs_extra
+from everlearn.machine import user_path
 
 _FETCHED = ["*config.json", "model*.safetensors", "model.safetensors.index.json"]
 _FETCHED += ["tokenizer.json", "vocab.*", "merges.txt", "spiece.model", "special_tokens_map.json", "modules.json"]
@@ -48,7 +49,7 @@ class Weights:
 
 def find_weights(name: str, revision: str | None = None) -> Weights:
     """By folder, hub id (`owner/name`, or `owner/name@revision`) or timm name. Downloads only what is absent."""
-    folder = Path(name).expanduser()
+    folder = user_path(name)
     if folder.is_dir():
         weights = Weights(str(folder.resolve()), folder)
     elif folder.is_absolute() or name.startswith(".") or name.partition("@")[0].count("/") > 1:

@@ -100,7 +100,10 @@ def look(photo: Photo, size: int, *, with_thumbnail: bool = False, content: Cont
 
 def class_name(label: object) -> str:
     """A label as a class's name. macOS and Windows spell accents differently, so names are composed."""
-    name = unicodedata.normalize("NFC", str(label)).translate(_UNSEEN).strip()
-    if label is None or not name:
+    if getattr(label, "ndim", None) == 0 and hasattr(label, "item"):  # one number of numpy's or torch's
+        label = label.item()
+    if not isinstance(label, str | int | float) or label != label:
+        raise EverlearnError(f"A label is text or a number; not {label!r}. For one label an image, use labels=[...].")
+    if not (name := unicodedata.normalize("NFC", str(label)).translate(_UNSEEN).strip()):
         raise EverlearnError(f"A label must have some text; {label!r} has none.")
     return name

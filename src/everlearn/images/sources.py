@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Iterator, Mapping, Set, Sized
 from dataclasses import replace
+from io import BufferedIOBase, IOBase, RawIOBase
 from itertools import chain, zip_longest
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,8 +17,9 @@ from everlearn.errors import EverlearnError
 from everlearn.images import folders, manifest, zips
 from everlearn.images.decode import Unreadable, from_array
 from everlearn.images.photo import Content, Photo, class_name, file_photo, refused
+from everlearn.machine import user_path
 
-Source: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[np.uint8] | Photo
+Source: TypeAlias = str | os.PathLike[str] | bytes | Image.Image | NDArray[np.uint8] | Photo | IOBase
 Sources: TypeAlias = Source | Iterable[Source]
 _END: Any = object()
 
@@ -64,7 +66,7 @@ class Photos:
     def __iter__(self) -> Iterator[Photo]:
         for index, source, label, group in self._rows():
             for photo in self._expand(source, index, label):
-                yield photo if group is None else replace(photo, group=str(group))
+                yield photo if group is None or group != group or group == "" else replace(photo, group=str(group))
 
     def _rows(self) -> Iterator[tuple[int, Source, str | None, object]]:
         columns = (self._sources, *(() if v is None else v for v in (self._labels, self._groups)))
@@ -78,7 +80,7 @@ class Photos:
         _check(source)
         unlabelled = self._needs_labels and label is None
         if isinstance(source, str | os.PathLike):
-            return _at_path(Path(source).expanduser(), label, unlabelled)
+            return _at_path(user_path(source), label, unlabelled)
         if isinstance(source, Photo):
             return iter([source if label is None else replace(source, label=label)])
         if unlabelled:
@@ -91,9 +93,11 @@ def each_source(sources: Sources, has_labels: bool = False) -> Iterable[Source]:
     if isinstance(sources, np.ndarray) and sources.dtype.kind not in "OUS":
         greys = sources.ndim == 3 and sources.shape[2] > 4 and (has_labels or len(sources) not in (3, 4))
         return list(sources) if sources.ndim == 4 or greys else [sources]
-    if isinstance(sources, Mapping):
-        raise EverlearnError("Give the images as a list and their labels as labels=[...], not as a dictionary.")
-    if isinstance(sources, str | os.PathLike | bytes | bytearray | Image.Image | Photo):
+    if isinstance(sources, Mapping) or (has_labels and isinstance(sources, Set)):
+        raise EverlearnError(
+            "Give the images as a list and their labels as labels=[...], not as a dictionary or a set."
+        )
+    if isinstance(sources, str | os.PathLike | bytes | bytearray | Image.Image | Photo | IOBase):
         return [sources]
     if not isinstance(sources, Iterable):
         return [sources]
@@ -101,18 +105,20 @@ def each_source(sources: Sources, has_labels: bool = False) -> Iterable[Source]:
 
 
 def _one_each(name: str, values: Iterable[object] | None) -> Iterable[object] | None:
-    if values is not None and (isinstance(values, str) or not isinstance(values, Iterable)):
+    if values is not None and (isinstance(values, str | bytes | Mapping | Set) or not isinstance(values, Iterable)):
         raise EverlearnError(f"{name} takes a list with one entry for each image; not {values!r}.")
     return values
 
 
 def _check(source: object) -> None:
     if isinstance(source, str | os.PathLike):
-        path = Path(source).expanduser()
+        path = user_path(source)
         if source == "" or not (os.path.exists(path) or zips.archive_of(path)):
             raise EverlearnError(f"{str(source)!r} does not exist. Check the path, which starts from {Path.cwd()}.")
-    elif not isinstance(source, bytes | bytearray | Image.Image | np.ndarray | Photo):
-        raise EverlearnError(f"An image is a path, bytes, a PIL image or a uint8 array; not {type(source).__name__}.")
+    elif not isinstance(source, bytes | bytearray | Image.Image | np.ndarray | Photo | RawIOBase | BufferedIOBase):
+        raise EverlearnError(
+            f"An image is a path, bytes, a binary file, a PIL image or a uint8 array; not {type(source).__name__}."
+        )
 
 
 def _at_path(path: Path, label: str | None, unlabelled: bool) -> Iterator[Photo]:
@@ -135,13 +141,15 @@ def _at_path(path: Path, label: str | None, unlabelled: bool) -> Iterator[Photo]
     return chain([first], found)
 
 
-def _in_memory(source: bytes | Image.Image | NDArray[np.uint8], name: str, label: str | None) -> Photo:
+def _in_memory(source: bytes | Image.Image | NDArray[np.uint8] | IOBase, name: str, label: str | None) -> Photo:
     """Take the content now: a camera refills its buffer, and a `with` block closes its image."""
     content: Content
     try:
         if isinstance(source, Image.Image):
             name = str(getattr(source, "filename", "") or name)
             content = _detached(source)
+        elif isinstance(source, IOBase):
+            content = source.read()
         else:
             content = from_array(source) if isinstance(source, np.ndarray) else bytes(source)
     except Unreadable as error:

@@ -72,14 +72,14 @@ def measured(
 def _scale(gaps: NDArray[np.float64], trials: int) -> float:
     """The most likely scale, given each wrong class's score less the right one's (ascending).
 
-    Flawless trials would make it infinite. So, as in Platt's method, each trial goes to the best wrong class
-    with probability 1 / (trials + 2). A group is one trial, however many frames it has.
+    Flawless trials would make it infinite. So, by Jeffreys' prior, each trial goes to the best wrong class
+    with probability 1 / (2 trials + 2). A group is one trial, however many frames it has.
     """
     gaps = gaps[np.isfinite(gaps[:, -1])]
     if not gaps.any():
         return 1.0
     gaps = np.column_stack([np.zeros(len(gaps)), gaps])
-    finite, target = np.nan_to_num(gaps, neginf=0), gaps[:, -1].mean() / (trials + 2)
+    finite, target = np.nan_to_num(gaps, neginf=0), gaps[:, -1].mean() / (2 * trials + 2)
     low, high = 1e-3, 1e4
     for _ in range(30):  # the loss is convex in the scale: bisect on its slope
         scale = (low * high) ** 0.5

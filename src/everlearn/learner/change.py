@@ -60,19 +60,19 @@ class Change:
     def take_out(self, rows: Sequence[Row]) -> None:
         """Remove examples, and subtract them where the method can."""
         if isinstance(self.model.method, Adds):
-            self.subtract(rows, self.base)
+            self.subtract(rows, self.base, "Give their files, on the kind of processor that taught them")
         for row in rows:
             self.rows.remove(row.key)
             self.snapshot.counts[row.label] -= 1
 
-    def subtract(self, rows: Sequence[Row], holder: Model) -> None:
+    def subtract(self, rows: Sequence[Row], holder: Model, way_out: str) -> None:
         method = self.model.method
         assert isinstance(method, Adds)
         if lacking := sum(row.features is None for row in rows):
             raise EverlearnError(
                 f"{lacking:,} of these images cannot be taken out exactly, so nothing was changed. They have left the "
                 f"model's memory (memory={holder.choices.memory}), and only the very features that were added can "
-                "be subtracted. Give their files, on the kind of processor that taught them; or teach a new model."
+                f"be subtracted. {way_out}; or teach a new model."
             )
         for batch in batched(rows, 1024):
             features = np.array([row.features for row in batch])

@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
+from everlearn.encoders.protocol import Portable
 from everlearn.errors import EverlearnError, listing
 from everlearn.images.photo import Picture
 from everlearn.images.sources import Photos, Sources, each_source
@@ -14,7 +15,7 @@ from everlearn.learner.change import Change
 from everlearn.learner.intake import Intake
 from everlearn.learner.model import Model
 from everlearn.learner.reading import looked_at
-from everlearn.methods.protocol import Adds, pixel_size
+from everlearn.methods.protocol import Adds, Method, pixel_size
 from everlearn.store.rows import Row, Stale
 
 
@@ -40,6 +41,8 @@ def merge(change: Change, models: Sequence[Model]) -> None:
     method, snapshot = change.model.method, change.snapshot
     assert isinstance(method, Adds)
     renamed = _renames(models)
+    for old in sorted({name for model in models for name in model.classes} & renamed.keys()):
+        change.notes.append(f"The class {old!r} has gone into {renamed[old]!r}, as another of the models renamed it.")
     conflicts: list[str] = []
     for model in models:
         labels = np.array(
@@ -62,10 +65,12 @@ def merge(change: Change, models: Sequence[Model]) -> None:
                 if row.features is None and known.checksum == row.checksum
                 else row
             )
-        change.subtract(shared, model)
+        change.subtract(shared, model, f"Both models hold them: first forget their files in {model.opening.file.name}")
         for lesson in model.opening.file.lessons():
             taught = [[int(labels[label]), count] for label, count in lesson["taught"] if labels[label] >= 0]
-            change.lessons.append(lesson | {"number": lesson["number"] + snapshot.lessons, "taught": taught})
+            change.lessons.append(
+                lesson | {"number": lesson["number"] + snapshot.lessons, "taught": taught, "accuracy": None}
+            )
         snapshot.lessons += model.snapshot.lessons
     snapshot.aliases = {old: change.class_id(new) for old, new in renamed.items()}
     for label in np.flatnonzero(np.array(snapshot.counts) == 0).tolist():
@@ -112,6 +117,26 @@ def gather(old: Model, intake: Intake, images: Sources | None) -> None:
             f"{len(lacking):,} of the model's {sum(old.snapshot.counts):,} images (of {listing(classes)}) are needed "
             "again, and are not where they were taught from. Give a folder that holds them with --images."
         )
+
+
+def rebuilt_settings(old: Model, method: type[Method], *, new_encoder: bool) -> dict[str, object]:
+    """The old model's settings, as far as they fit the new one."""
+    same_method = method is old.choices.method
+    values = old.choices.values | {"memory": old.choices.memory} if same_method else asdict(old.choices.general)
+    other_network = new_encoder or method.traits.encoder != bool(old.encoder)
+    return values | {"size": 0, "precision": "auto"} if other_network else values
+
+
+def inherit_packed_encoder(new: Model, olds: Sequence[Model]) -> None:
+    """A model that is made from a packed one must do without the network too."""
+    for old in olds:
+        theirs, mine = old.choices.encoder, new.choices.encoder
+        same_weights = theirs and mine and theirs.recipe.weights == mine.recipe.weights
+        if theirs and mine and same_weights and old.opening.file.is_packed() and isinstance(old.encoder, Portable):
+            change = Change(new)  # under its own name, not that of the folder where it was unpacked
+            change.model.choices = replace(new.choices, encoder=replace(theirs, recipe=mine.recipe))
+            change.commit(new.snapshot.change)
+            return new.opening.file.pack(old.encoder.files())
 
 
 def _renames(models: Sequence[Model]) -> dict[str, str]:

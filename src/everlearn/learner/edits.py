@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
-from everlearn.errors import EverlearnError
+from everlearn.errors import EverlearnError, listing
 from everlearn.images.photo import Picture, Skipped, class_name
 from everlearn.images.sources import Photos, Source, Sources, each_source
 from everlearn.images.zips import archive_of
 from everlearn.learner.change import Change
 from everlearn.learner.model import CHANGEABLE, Model
 from everlearn.learner.reading import Encoding, looked_at
+from everlearn.machine import user_path
 from everlearn.methods.protocol import Adds, Describes, Refits
 from everlearn.store.rows import Row, checksum
 
@@ -28,7 +29,7 @@ class Changed:
 
 def rows_by_id(model: Model, ids: Iterable[str]) -> list[Row]:
     rows = {}
-    for id in [ids] if isinstance(ids, str) else ids:
+    for id in [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else ids:
         try:
             row = model.rows.find(bytes.fromhex(id))
         except (ValueError, TypeError):
@@ -39,16 +40,39 @@ def rows_by_id(model: Model, ids: Iterable[str]) -> list[Row]:
     return list(rows.values())
 
 
-def rows_of_images(model: Model, sources: Sources) -> tuple[list[Row], list[Skipped]]:
-    """The examples that these images are. A file that is gone is known by the path that it was taught from."""
-    found: dict[int, Row] = {}
-    present: list[Source] = []
+def forget_images(change: Change, sources: Sources) -> Changed:
+    """A path that is gone means what was taught from it. One that exists means only the images that are there now:
+    a folder may be filled anew each week.
+    """
+    model, present, gone, below = change.base, list[Source](), set[int](), set[int]()
     for source in each_source(sources):
-        path = os.path.abspath(source) if isinstance(source, str | os.PathLike) else None
-        if path and not os.path.exists(path) and not archive_of(path) and (keys := model.rows.keys_below(path)):
-            found |= {key: model.rows.get(key) for key in keys}
+        path = os.path.abspath(user_path(source)) if isinstance(source, str | os.PathLike) else ""
+        keys = model.rows.keys_below(path) if path else []
+        if keys and not os.path.exists(path) and not archive_of(path):
+            gone.update(keys)
         else:
+            below.update(keys)
             present.append(source)
+    found, skipped = _rows_of_images(model, present)
+    found = {key: model.rows.get(key) for key in gone} | found
+    if left := below - found.keys():
+        change.notes.append(
+            f"{len(left):,} images that were taught from there have since been changed or deleted, and the model keeps "
+            f"them: {listing(sorted({model.rows.get(key).source or '' for key in left}), 3)}. "
+            "To forget those, give their paths while no file is there."
+        )
+    if gone and (evicted := sum(model.snapshot.counts) - model.rows.remembered()):
+        change.notes.append(
+            f"{evicted:,} images have left the memory with their paths, and only their files can find them."
+        )
+    if not found:
+        raise EverlearnError(" ".join(["The model has learned none of these images as they are now.", *change.notes]))
+    return replace(forget(change, list(found.values())), skipped=skipped)
+
+
+def _rows_of_images(model: Model, present: list[Source]) -> tuple[dict[int, Row], list[Skipped]]:
+    """By key. Where the method subtracts, a row that has left the memory gets its features again."""
+    found: dict[int, Row] = {}
     skipped, photos = list[Skipped](), Photos(present)
     for batch in looked_at(model, photos, "Reading", photos.count()):
         skipped += [item for item in batch if isinstance(item, Skipped)]
@@ -62,9 +86,7 @@ def rows_of_images(model: Model, sources: Sources) -> tuple[list[Row], list[Skip
             for (row, _), features in zip(evicted, Encoding(model).features([p for _, p in evicted]), strict=True):
                 if checksum(features) == row.checksum:
                     found[row.key] = row.encoded(features)
-    if not found:
-        raise EverlearnError("The model has learned none of these images, so there is nothing to forget.")
-    return list(found.values()), skipped
+    return found, skipped
 
 
 def forget(change: Change, rows: list[Row], label: int | None = None) -> Changed:

@@ -121,8 +121,8 @@ def left_out(model: Model) -> Iterator[tuple[list[Row], Verdict]]:
         model.opening.progress("Leaving out", done := done + len(examples), len(memory))
     if not judged:
         raise EverlearnError(
-            f"The model cannot check itself: its memory (memory={model.choices.memory}) holds no example that can be "
-            "left out, with its whole group, while its class keeps others. Teach it more, or give test images."
+            f"The model cannot check itself: of the {model.rows.remembered():,} examples that it remembers, none can "
+            "be left out with its whole group while its class keeps others. Each class needs two images, or two groups."
         )
 
 

@@ -23,12 +23,13 @@ class Intake:
         self.model, self.relabel, self.dry_run = model, relabel, dry_run
         self.arrivals, self.names = Arrivals(), dict[str, int]()
         self.skipped: list[Skipped] = []
+        self.redirected: dict[str, str] = {}
         self._encoding = Encoding(model, None if dry_run else model.opening.file.path)
         self._waiting: dict[bytes, Photo | Picture] = {}  # for a lazy method, by id
         self._count = 0
 
     def read(self, photos: Iterable[Photo], total: int | None) -> None:
-        for batch in looked_at(self.model, photos, "Reading", total, thumbnails=self.model.choices.memory != 0):
+        for batch in looked_at(self.model, photos, "Reading", total, thumbnails=True):
             self.skipped += [item for item in batch if isinstance(item, Skipped)]
             self.take([item for item in batch if isinstance(item, Picture)])
 
@@ -50,7 +51,9 @@ class Intake:
 
     def take_row(self, row: Row, name: str) -> Row:
         self._count += 1
-        label = self.names.setdefault(self.model.current_name(name), len(self.names))
+        if (current := self.model.current_name(name)) != name:
+            self.redirected[name] = current
+        label = self.names.setdefault(current, len(self.names))
         check_class_count(len(self.names))
         self.arrivals.put(row := replace(row, key=self._count, label=label))
         return row

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self, TypeAlias, TypeVar
 from everlearn.encoders.protocol import Portable
 from everlearn.encoders.registry import EncoderLike, check_device
 from everlearn.errors import EverlearnError
-from everlearn.images.photo import Photo, class_name
+from everlearn.images.photo import class_name
 from everlearn.images.sources import Photos, Sources, each_source
 from everlearn.learner import combining, edits, evaluation, lesson, neighbours, outputs, summary
 from everlearn.learner.audit import Suspect, suspects
@@ -24,10 +24,10 @@ from everlearn.learner.model import CHANGEABLE, Model, Opening
 from everlearn.learner.neighbours import Example
 from everlearn.learner.prediction import Prediction, predictions
 from everlearn.learner.summary import Info
-from everlearn.machine import whole_file
+from everlearn.machine import user_path, whole_file
 from everlearn.methods.protocol import Adds
 from everlearn.methods.registry import MethodLike, find_method
-from everlearn.settings import Capacity
+from everlearn.settings import Capacity, whole_number
 from everlearn.store.model_file import ModelFile
 from everlearn.store.rows import Stale
 from everlearn.store.snapshot import Snapshot
@@ -57,13 +57,13 @@ class Learner:
         memory: Capacity | str | None = None,
         settings: Mapping[str, object] | None = None,
         device: str = "auto",
-        progress: Progress = silent,
+        progress: Progress | None = None,
     ) -> None:
         check_device(device)
         values = dict(settings or {}) | ({} if memory is None else {"memory": memory})
         kind = None if method is None else find_method(method)
-        file = ModelFile(None if path is None else Path(path).expanduser())
-        self._opening = Opening(file, kind, encoder, values, device, progress)
+        file = ModelFile(None if path is None else user_path(path))
+        self._opening = Opening(file, kind, encoder, values, device, progress or silent)
         self._loaded: Model | None = None
         self._changing = RLock()
         try:
@@ -126,7 +126,9 @@ class Learner:
             model = self._model()
             if ids is not None:
                 return [neighbours.shown(model, row) for row in edits.rows_by_id(model, ids) if row.thumbnail]
-            return neighbours.remembered(model, None if label is None else model.label_of(label), most)
+            return neighbours.remembered(
+                model, None if label is None else model.label_of(label), whole_number("most", most)
+            )
 
     def evaluate(
         self,
@@ -143,6 +145,8 @@ class Learner:
         """
         if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
             raise EverlearnError(f"A report is a web page. Give a name that ends in .html; not {report}.")
+        if sources is None and (label is not None or labels is not None):
+            raise EverlearnError("A label is for test images. Give the images too, or leave it out.")
         if against is not None and sources is not None:  # they will be gone through twice
             sources, labels = list(each_source(sources, labels is not None)), None if labels is None else list(labels)
 
@@ -160,7 +164,7 @@ class Learner:
         if report is not None:
             from everlearn.learner.report import page
 
-            with whole_file(Path(report)) as scratch:
+            with whole_file(user_path(report)) as scratch:
                 scratch.write_text(page(model, result), "utf-8", "backslashreplace")
         return result
 
@@ -190,8 +194,7 @@ class Learner:
 
         def edit(change: Change) -> Changed:
             if sources is not None:
-                rows, skipped = edits.rows_of_images(change.base, sources)
-                return replace(edits.forget(change, rows), skipped=skipped)
+                return edits.forget_images(change, sources)
             if ids is not None:
                 return edits.forget(change, edits.rows_by_id(change.base, ids))
             id = change.base.label_of(label)
@@ -211,7 +214,7 @@ class Learner:
             classes = self.classes
         return Changed(f"Took back: {snapshot.change}.", abs(sum(snapshot.counts) - sum(classes.values())), classes)
 
-    def set(self, **values: object) -> Info:
+    def set(self, /, **values: object) -> Info:
         """Change `memory` or `unknown_rate`. A smaller memory evicts at once; `memory=0` cannot be undone."""
         if values:
             self._edit(lambda change: edits.set_values(change, values))
@@ -235,6 +238,7 @@ class Learner:
             change = Change(Model(Snapshot(models[0].choices.to_json() | {"memory": memory}), merged._opening))
             combining.merge(change, models)
             change.commit("merge", undoable=False)
+            combining.inherit_packed_encoder(merged._model(), models)
             return summary.info(merged._model(), change.notes)
 
     def rebuild(
@@ -254,18 +258,16 @@ class Learner:
         with self._changing:
             old, opening = self._taught(), self._opening
             kind = old.choices.method if method is None else find_method(method)
-            values = old.choices.values if kind is old.choices.method else vars(old.choices.general).copy()
-            if kind is old.choices.method:
-                values["memory"] = old.choices.memory
-            if encoder is not None or kind.traits.encoder != bool(old.encoder):
-                values |= {"size": 0, "precision": "auto"}
-            elif old.choices.encoder:
-                encoder = opening.encoder or old.choices.encoder.name
-            values |= settings or {}
+            values = combining.rebuilt_settings(old, kind, new_encoder=encoder is not None) | dict(settings or {})
+            if encoder is None and kind.traits.encoder and old.choices.encoder:
+                encoder = (
+                    opening.unpacked() if opening.file.is_packed() else opening.encoder or old.choices.encoder.name
+                )
             with Learner(_unused(out), method=kind, encoder=encoder, memory=memory, settings=values) as new:
                 new._opening.device, new._opening.progress = opening.device, opening.progress
                 aliases = {name: old.current_name(name) for name in old.snapshot.aliases}
                 new._lesson(lambda intake: combining.gather(old, intake, images), aliases=aliases)
+                combining.inherit_packed_encoder(new._model(), [old])
                 return new.info()
 
     def pack(self, out: PathLike, *, encoder: bool = True) -> Info:
@@ -287,7 +289,7 @@ class Learner:
         if Path(out).suffix.lower() != ".onnx":
             raise EverlearnError(f"An export is an ONNX file. Give a name that ends in .onnx; not {out}.")
         with self._changing:
-            return export(self._taught(), Path(out).expanduser(), size, precision)
+            return export(self._taught(), user_path(out), size, precision)
 
     def close(self) -> None:
         self._opening.close()
@@ -367,15 +369,18 @@ class Learner:
 
     def _commit_lesson(self, intake: Intake, aliases: Mapping[str, str]) -> Learned:
         """Where lessons commute, one that finds another writer ahead of it is added to the new state."""
-        base = intake.model
+        base, values = intake.model, {k: v for k, v in self._opening.values.items() if k in CHANGEABLE}
         while True:
             try:
                 change = Change(base)
-                edits.choose(change, {k: v for k, v in self._opening.values.items() if k in CHANGEABLE})
+                edits.choose(change, values)
                 result = lesson.learn(change, intake)
                 if (result.learned or result.relabelled) and not intake.dry_run:
                     change.snapshot.aliases |= {old: change.class_id(name) for old, name in aliases.items()}
-                    change.commit(f"lesson {result.lesson}")
+                    wiped = change.model.choices.memory == 0 != base.choices.memory
+                    change.commit(f"lesson {result.lesson}", undoable=not wiped)
+                elif not intake.dry_run and change.model.choices != base.choices:
+                    edits.set_values(Change(base), values)
                 return result
             except Stale:
                 tried, base = base, self._model()
@@ -386,16 +391,13 @@ class Learner:
     def _predictions(
         self, sources: Sources, top: int, out: PathLike | None, folder: PathLike | None, nearest: int = 0
     ) -> Iterator[Prediction]:
-        if not isinstance(top, int) or top < 1:
-            raise EverlearnError(f"top must be a whole number, 1 or more; not {top!r}.")
+        top, nearest = whole_number("top", top, 1), whole_number("nearest", nearest)
         model, photos = self._taught(), Photos(sources)
-        target, home = (None if path is None else Path(path).expanduser().absolute() for path in (out, folder))
+        target, home = (None if path is None else user_path(path).absolute() for path in (out, folder))
         if target:
             outputs.check_csv(target)
         total = photos.count() if target or self._opening.progress is not silent else None
-        found: Iterable[Photo] = photos
-        if home:  # the copies may land inside a folder that is still being read
-            found = (p for p in photos if not Path(os.path.abspath(p.source)).is_relative_to(os.path.abspath(home)))
+        found = list(photos) if home else photos  # the copies may land in a folder that is still to be read
 
         def stream() -> Iterator[Prediction]:
             for picture, prediction in predictions(model, found, total, top, target=target, neighbours=nearest):
@@ -407,6 +409,6 @@ class Learner:
 
 
 def _unused(out: PathLike) -> Path:
-    if os.path.lexists(path := Path(out).expanduser()):
+    if os.path.lexists(path := user_path(out)):
         raise EverlearnError(f"{out} exists already. Choose a new name, or remove it first.")
     return path

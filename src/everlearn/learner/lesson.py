@@ -63,6 +63,9 @@ def _admit(change: Change, intake: Intake) -> Learned:
     """Set each arrival against the model as it is now."""
     snapshot, names = change.snapshot, [change.base.current_name(name) for name in intake.names]
     result = Learned(snapshot.lessons, skipped=list(intake.skipped), notes=change.notes)
+    change.notes += [
+        f"{old!r} is now called {new!r}, and was taught as that." for old, new in intake.redirected.items()
+    ]
     gained: Counter[str] = Counter()
     moves: list[tuple[Row, Row]] = []
     for row in intake.arrivals:
@@ -78,7 +81,7 @@ def _admit(change: Change, intake: Intake) -> Learned:
             result.skipped.append(Skipped(source, reason))
         else:
             if known and intake.is_filled(known):  # what the model holds is the very thing that was added
-                row = replace(known, source=source)
+                row = replace(known, source=known.source if source.startswith("<image ") else source)
             elif not intake.can_fill(row):  # it was known when it was read, and another writer has forgotten it
                 raise Stale
             rank = int.from_bytes(row.picture[:8]) >> 1

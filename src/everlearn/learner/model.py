@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from everlearn.encoders import registry as encoders
 from everlearn.encoders.protocol import Encoder
 from everlearn.errors import EverlearnError, no_such
+from everlearn.images.folders import IMAGE_SUFFIXES
 from everlearn.images.photo import class_name
 from everlearn.learner.calibration import Calibration
 from everlearn.methods import registry as methods
@@ -46,6 +47,8 @@ class Opening:
 
     def check_new(self) -> None:
         """Refuse what a first lesson would refuse, as far as that needs no download."""
+        if self.file.path and self.file.path.suffix.lower() in IMAGE_SUFFIXES:
+            raise EverlearnError(f"{self.file.name} is an image's name. The model's file comes first, then the images.")
         method = self.method or methods.find_method(methods.DEFAULT)
         parse([ModelSettings, method.traits.settings], {k: v for k, v in self.values.items() if k != "memory"})
         parse_capacity(self.values.get("memory", 0))
@@ -71,7 +74,7 @@ class Opening:
     def find_encoder(self, record: encoders.Record) -> tuple[encoders.Record, Encoder]:
         if record.recipe.key not in self._encoders:
             found = record if self.encoder is None else encoders.relocate(record, self.encoder)
-            folder = self._unpack if self.file.is_packed() else None
+            folder = self.unpacked if self.file.is_packed() else None
             self._encoders[record.recipe.key] = found, encoders.load(found, self.device, self.encoder, folder)
         return self._encoders[record.recipe.key]
 
@@ -81,9 +84,12 @@ class Opening:
         if self._unpacked:
             self._unpacked.cleanup()
 
-    def _unpack(self) -> str:
-        self._unpacked = TemporaryDirectory(prefix="everlearn-")
-        self.file.unpack_files(Path(self._unpacked.name))
+    def unpacked(self) -> str:
+        """A temporary folder with the packed encoder's files."""
+        if self._unpacked is None:
+            folder = TemporaryDirectory(prefix="everlearn-")
+            self.file.unpack_files(Path(folder.name))
+            self._unpacked = folder
         return self._unpacked.name
 
 

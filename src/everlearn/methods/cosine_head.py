@@ -16,9 +16,8 @@ if TYPE_CHECKING:
 
 # These were fitted on DINOv2-small's features of CIFAR-100's training images and of flower photographs.
 ALIKE = 0.36  # the usual cosine between two images of one class
-RIVAL = 0.2  # how much of the second-best cosine counts against the best
 CROWDING = 0.1  # how far the directions that many class means share are played down
-GUESSED_FAMILIARITY = NormalDist(0.9, 0.3)
+GUESSED_FAMILIARITY = NormalDist(1.0, 0.34)
 
 
 class CosineHead:
@@ -29,8 +28,9 @@ class CosineHead:
         self.counts, totals = sums.counts[self.labels], sums.totals[self.labels].astype(np.float64)
         means = totals / self.counts[:, None]
         self.whitening = _whitening(sums.outer - totals.T @ means, self.counts) if sums.with_outer else None
-        self.directions = unit(whitened := self._whiten(means))
-        self.contrasts = self.directions if self.whitening is None else _contrasts(whitened, self.directions)
+        directions = unit(whitened := self._whiten(means))
+        self.contrasts = directions if self.whitening is None else _contrasts(whitened, directions)
+        self.likenesses = (directions + self.contrasts) / 2  # better than either for telling what is unknown
 
         # A class's images are alike to its own degree, and a mean of few is a noisy target. So a cosine is
         # measured against the one that a new image of that class would usually get.
@@ -41,12 +41,10 @@ class CosineHead:
 
     def judge(self, features: Features) -> Verdict:
         whitened = unit(self._whiten(features))
-        cosines = whitened @ self.directions.T
         scores = np.full((len(features), self.classes), -np.inf, np.float32)
         scores[:, self.labels] = whitened @ self.contrasts.T
-        rival = np.partition(cosines, -2, axis=1)[:, -2].clip(0) if len(self.labels) > 1 else 0
-        familiarity = (cosines.max(axis=1) - RIVAL * rival) / self.usual[cosines.argmax(axis=1)]
-        return Verdict(scores, familiarity.astype(np.float32))
+        likeness = whitened @ self.likenesses.T
+        return Verdict(scores, (likeness.max(axis=1) / self.usual[likeness.argmax(axis=1)]).astype(np.float32))
 
     def guess(self) -> Guess:
         """Means of many varied images earn sharper scores than means of few, or of one burst's frames."""
@@ -57,14 +55,11 @@ class CosineHead:
     def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str]:
         op = graph.op
         x = graph.unit(x if self.whitening is None else op("MatMul", x, self.whitening))
-        cosines = op("MatMul", x, self.directions.T)
         places = np.zeros(self.classes, np.int64)
         places[self.labels] = np.arange(len(self.labels))
-        best, ranked = graph.ops("TopK", 2, cosines, [min(2, len(self.labels))])
-        weights = np.array([1, -RIVAL])[: len(self.labels)]
-        margin = op("MatMul", op("Max", best, np.array([-1.0, 0.0])[: len(weights)]), weights)
-        usual = op("Gather", self.usual, op("Gather", ranked, 0, axis=1))
-        return op("MatMul", x, self.contrasts[places].T), op("Div", margin, usual)
+        likeness = op("MatMul", x, self.likenesses.T)
+        usual = op("Gather", self.usual, op("ArgMax", likeness, axis=1, keepdims=0))
+        return op("MatMul", x, self.contrasts[places].T), op("Div", op("ReduceMax", likeness, [1], keepdims=0), usual)
 
     def _whiten(self, rows: Floats) -> Floats:
         return rows if self.whitening is None else rows @ self.whitening

@@ -15,7 +15,7 @@ from everlearn.images.photo import Photo
 from everlearn.learner.learner import Learner
 from everlearn.learner.prediction import Prediction
 from everlearn.learner.summary import Info
-from everlearn.machine import cores
+from everlearn.machine import cores, user_path
 from everlearn.serve.access import Access
 from everlearn.serve.jobs import Jobs
 from everlearn.serve.limits import Limits
@@ -27,7 +27,7 @@ class Served:
     """`choices` are `Learner`'s. Only jobs use `writer`; `reader` sees a change once it is committed."""
 
     def __init__(self, path: str | Path, access: Access, limits: Limits, **choices: Any) -> None:
-        self.path, self.access, self.limits = Path(path).expanduser(), access, limits
+        self.path, self.access, self.limits = user_path(path), access, limits
         self.jobs, self.uploads = Jobs(limits.jobs), Uploads(limits)
         with ExitStack() as stack:
             self.reader = stack.enter_context(Learner(path, **choices))

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -29,6 +29,7 @@ class ModelFile:
         self.name = str(path or "The model")
         self._db = Database(self.name)
         self._inode: int | None = None
+        self._written = 0
         self._stand_in()
         self.rows = Rows(self._db)
 
@@ -68,8 +69,7 @@ class ModelFile:
         """Write the snapshot and the drafted rows, unless the model has changed since the snapshot was read."""
         summary, arrays = snapshot.pack()
         with self._writing(snapshot.digest):
-            self._db.run("DELETE FROM model.undo_snapshot")
-            self._db.run("DELETE FROM model.undo_examples")
+            self._drop_step_back()
             if undoable and snapshot.digest:
                 self._db.run("INSERT INTO model.undo_snapshot SELECT * FROM model.snapshot")
                 self._db.run("INSERT INTO model.undo_examples SELECT * FROM model.examples WHERE key IN touched")
@@ -97,24 +97,24 @@ class ModelFile:
             self._db.run("INSERT OR REPLACE INTO model.examples SELECT * FROM model.undo_examples")
             self._db.run("DELETE FROM model.lessons WHERE number > ?", earlier.lessons)
             self._write("snapshot", self._next_revision(), *earlier.pack())
-            self._db.run("DELETE FROM model.undo_snapshot")
-            self._db.run("DELETE FROM model.undo_examples")
+            self._drop_step_back()
 
     def copy(self, path: Path, files: Mapping[str, Path]) -> None:
         """Write the model to a new file, with `files` inside and without its step back."""
         self._db.run("VACUUM model INTO ?", path.absolute().as_uri())
-        copy = Database(str(path), path.absolute().as_uri())
-        try:
-            copy.run("DELETE FROM undo_snapshot")
-            copy.run("DELETE FROM undo_examples")
+        with closing(ModelFile(path)) as copy:
+            copy.pack(files)
+
+    def pack(self, files: Mapping[str, Path]) -> None:
+        """Put files inside a model that is new, and so needs no step back."""
+        with self._writing(self.digest()):
+            self._drop_step_back()
             for name, source in files.items():
                 with source.open("rb") as file:
                     for part, content in enumerate(iter(partial(file.read, _PART), b"")):
                         row = (name, part, sha256(content).digest(), content)
-                        copy.run("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?)", *row)
-            copy.run("VACUUM")
-        finally:
-            copy.close()
+                        self._db.run("INSERT OR REPLACE INTO model.files VALUES (?, ?, ?, ?)", *row)
+        self._db.run("VACUUM model")
 
     def is_packed(self) -> bool:
         return bool(self._db.run("SELECT 1 FROM model.files LIMIT 1"))
@@ -141,7 +141,11 @@ class ModelFile:
             raise EverlearnError(
                 f"{self.name} is a folder, not a model. The model's file comes first, then the images."
             )
-        if self.path.stat().st_ino != self._inode:
+        status = self.path.stat()
+        if status.st_ctime_ns != self._written:  # SQLite would not notice another model copied over this one
+            self._written = status.st_ctime_ns
+            self._db.run("PRAGMA shrink_memory")
+        if status.st_ino != self._inode:
             try:
                 self._attach("rw")  # only a writer can recover from a crash; SQLite reads alone where it must
                 if self._db.value("PRAGMA model.page_count"):
@@ -204,6 +208,10 @@ class ModelFile:
                         if self.path.stat().st_size == 0:
                             self.path.unlink()
                     self._follow_path()
+
+    def _drop_step_back(self) -> None:
+        self._db.run("DELETE FROM model.undo_snapshot")
+        self._db.run("DELETE FROM model.undo_examples")
 
     def _next_revision(self) -> int:
         return int(self._db.value("SELECT revision FROM model.snapshot") or 0) + 1

@@ -16,6 +16,8 @@ from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
+from huggingface_hub import snapshot_download
+
 # Learning is timed inside each program, after its imports and its loading: the slow start of transformers
 # counts against it only in the single prediction.
 OURS = """
@@ -91,6 +93,7 @@ def main():
     if len(photos) < 3000:
         parser.error(f"{options.photos} has {len(photos)} JPEGs in its subfolders, and 3,000 are needed")
     Random(0).shuffle(photos)
+    snapshot_download("facebook/dinov2-small", allow_patterns=["*.json", "*.safetensors"])
     with TemporaryDirectory() as work:
         result = json.dumps(speed(Path(work), photos, options.rounds) | memory(Path(work), photos), indent=1)
     print(result)

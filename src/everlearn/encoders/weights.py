@@ -69,6 +69,12 @@ def _is_whole(weights: Weights) -> bool:
     return bool(weights.config and weights.tensors) and all((weights.folder / shard).exists() for shard in shards)
 
 
+def _can_prepare(weights: Weights) -> bool:
+    """Another program may have cached the weights without the files that say how to prepare their input."""
+    needs_none = "architecture" in weights.config or weights.config.get("model_type") == "dinov2"
+    return needs_none or any(weights.json(f"{name}_config.json") for name in ("preprocessor", "tokenizer"))
+
+
 def _timm_id(name: str) -> str:
     with needs_extra("torch", f"{name!r} is no folder and no hub id (owner/name). As a timm model, it"):
         import timm
@@ -89,7 +95,8 @@ def _from_hub(name: str, revision: str | None) -> Weights:
     revision = revision or asked or None
     try:
         config = try_to_load_from_cache(repository, "config.json", revision=revision)
-        if isinstance(config, str) and _is_whole(found := Weights(name, Path(config).parent, Path(config).parent.name)):
+        found = Weights(name, Path(config).parent, Path(config).parent.name) if isinstance(config, str) else None
+        if found and _is_whole(found) and _can_prepare(found):
             return found
         folder = Path(snapshot_download(repository, revision=revision, allow_patterns=_FETCHED))
     except Exception as error:  # the hub's client, and the HTTP library under it, raise many kinds

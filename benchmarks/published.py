@@ -25,7 +25,8 @@ network; otherwise a row is *beaten*, *missed* or *not run*.
 **CLARE's figures are with CLIP ViT-B/32, and ours are with DINOv2. Where ours are higher, that shows a stronger
 encoder, and not a better method.** The heads are compared on the same features in the last table. The paper also
 trained for 500 epochs, mixed pixels in CutMix, and reported its best epoch; we mix features and report the last.
-CIFAR-10 here is a JPEG copy. [methods.md](methods.md) has every choice that the papers leave open.
+[methods.md](methods.md) has every choice that the papers leave open. Most runs shared their cores with other work, so
+the seconds in their files are no measure of speed.
 """
 
 

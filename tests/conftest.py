@@ -1,4 +1,5 @@
 import json
+import os
 import sys
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from hypothesis import Phase, settings
 from everlearn import Learner
 from everlearn.cli.main import main
 
+# Tiny networks train faster on one thread, and round alike on any number of cores. torch reads this when imported.
+os.environ["OMP_NUM_THREADS"] = "1"
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=25, phases=[Phase.generate]
 )

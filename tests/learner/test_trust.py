@@ -19,7 +19,9 @@ def test_scores_are_calibrated_and_unknown_follows_its_rate(method, quick):
         Learner(
             method=method,
             encoder="pixels",
-            settings=quick(method) | {"size": 3} | ({"rate": 0.01} if method == "clare" else {}),
+            settings=quick(method)
+            | {"size": 3}
+            | ({"rate": 0.03, "epochs": 64, "cutmix": "none"} if method == "clare" else {}),
         ),
     )
     learner.learn([*blurred(random, 300, 8), *blurred(random, 300, -8)], labels=["a"] * 300 + ["b"] * 300)

@@ -48,7 +48,7 @@ def test_naive_forgets(stream):
     "name", ["joint", "er", "er-ewc", "derpp", "icarl", "memo", "er-lm", "er-ewc-lm", "derpp-lm", "cvm"]
 )
 def test_replay_keeps_the_old_classes(stream, name):
-    assert old_accuracy(*stream(name, epochs=12 if name == "memo" else 4)) > 0.9
+    assert old_accuracy(*stream(name)) > 0.9
 
 
 def test_ewc_holds_the_important_weights_near(stream):

@@ -60,7 +60,7 @@ class Memo(Trained):
             total = cross_entropy(self.net.outputs(features), y)
             return total + cross_entropy(auxiliary(features[:, -width:]), apart[y]) if old else total
 
-        self.fit(lesson, len(data), loss)
+        self.fit(lesson, len(data), loss, clip=10)  # a frozen stage's fixed norms can amplify what it never saw
         del self.net.auxiliary
         if old and (known := old.head.out_features) < len(lesson.classes):  # weight alignment
             with torch.no_grad():

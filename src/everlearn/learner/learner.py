@@ -20,16 +20,14 @@ from everlearn.learner.edits import Changed
 from everlearn.learner.evaluation import Evaluation
 from everlearn.learner.intake import Intake
 from everlearn.learner.lesson import Learned
-from everlearn.learner.model import CHANGEABLE, Model, Opening
+from everlearn.learner.model import Model, Opening
 from everlearn.learner.neighbours import Example
-from everlearn.learner.prediction import Prediction, predictions
+from everlearn.learner.prediction import Prediction
 from everlearn.learner.summary import Info
 from everlearn.machine import user_path, whole_file
-from everlearn.methods.protocol import Adds
 from everlearn.methods.registry import MethodLike, find_method
 from everlearn.settings import Capacity, whole_number
 from everlearn.store.model_file import ModelFile
-from everlearn.store.rows import Stale
 from everlearn.store.snapshot import Snapshot
 from everlearn.streams import Progress, silent
 
@@ -360,52 +358,19 @@ class Learner:
             intake, finished = Intake(self._model_or_new(), relabel=relabel, dry_run=dry_run), False
             try:
                 gather(intake)
-                result = self._commit_lesson(intake, aliases or {})
+                result = lesson.learn(intake, self._model, aliases or {})
                 finished = True
                 return result
             finally:
                 intake.close(finished=finished)
                 self._opening.file.rows.discard_draft()
 
-    def _commit_lesson(self, intake: Intake, aliases: Mapping[str, str]) -> Learned:
-        """Where lessons commute, one that finds another writer ahead of it is added to the new state."""
-        base, values = intake.model, {k: v for k, v in self._opening.values.items() if k in CHANGEABLE}
-        while True:
-            try:
-                change = Change(base)
-                edits.choose(change, values)
-                result = lesson.learn(change, intake)
-                if (result.learned or result.relabelled) and not intake.dry_run:
-                    change.snapshot.aliases |= {old: change.class_id(name) for old, name in aliases.items()}
-                    wiped = change.model.choices.memory == 0 != base.choices.memory
-                    change.commit(f"lesson {result.lesson}", undoable=not wiped)
-                elif not intake.dry_run and change.model.choices != base.choices:
-                    edits.set_values(Change(base), values)
-                return result
-            except Stale:
-                tried, base = base, self._model()
-                if base.snapshot.digest == tried.snapshot.digest or not isinstance(base.method, Adds):
-                    raise
-                combining.check_mergeable([intake.model, base])
-
     def _predictions(
         self, sources: Sources, top: int, out: PathLike | None, folder: PathLike | None, nearest: int = 0
     ) -> Iterator[Prediction]:
         top, nearest = whole_number("top", top, 1), whole_number("nearest", nearest)
-        model, photos = self._taught(), Photos(sources)
         target, home = (None if path is None else user_path(path).absolute() for path in (out, folder))
-        if target:
-            outputs.check_csv(target)
-        total = photos.count() if target or self._opening.progress is not silent else None
-        found = list(photos) if home else photos  # the copies may land in a folder that is still to be read
-
-        def stream() -> Iterator[Prediction]:
-            for picture, prediction in predictions(model, found, total, top, target=target, neighbours=nearest):
-                if home and picture:
-                    outputs.copy_into(home, picture, prediction)
-                yield prediction
-
-        return outputs.written(stream(), target, min(top, len(model.classes))) if target else stream()
+        return outputs.delivered(self._taught(), Photos(sources), top, nearest, target, home)
 
 
 def _unused(out: PathLike) -> Path:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from hashlib import sha256
@@ -9,8 +10,11 @@ from pathlib import Path
 
 from everlearn.errors import EverlearnError
 from everlearn.images.photo import Skipped
+from everlearn.learner import edits
 from everlearn.learner.change import Change, check_class_count
+from everlearn.learner.combining import check_mergeable
 from everlearn.learner.intake import Intake
+from everlearn.learner.model import CHANGEABLE, Model
 from everlearn.learner.reading import RowReader
 from everlearn.machine import cache_folder
 from everlearn.methods.examples import Lesson, Memory
@@ -32,8 +36,30 @@ class Learned:
     notes: list[str] = field(default_factory=list)
 
 
-def learn(change: Change, intake: Intake) -> Learned:
-    """Draft the lesson. The caller commits it, if it `learned` or `relabelled` anything."""
+def learn(intake: Intake, current: Callable[[], Model], aliases: Mapping[str, str]) -> Learned:
+    """Where lessons commute, one that finds another writer ahead of it is added to the `current` state."""
+    base = intake.model
+    values = {name: value for name, value in base.opening.values.items() if name in CHANGEABLE}
+    while True:
+        try:
+            change = Change(base)
+            edits.choose(change, values)
+            result = _draft(change, intake)
+            if result.classes and not intake.dry_run:
+                change.snapshot.aliases |= {old: change.class_id(name) for old, name in aliases.items()}
+                wiped = change.model.choices.memory == 0 != base.choices.memory
+                change.commit(f"lesson {result.lesson}", undoable=not wiped)
+            elif change.model.choices != base.choices and not intake.dry_run:
+                edits.set_values(Change(base), values)
+            return result
+        except Stale:
+            tried, base = base, current()
+            if base.snapshot.digest == tried.snapshot.digest or not isinstance(base.method, Adds):
+                raise
+            check_mergeable([intake.model, base])
+
+
+def _draft(change: Change, intake: Intake) -> Learned:
     result, snapshot = _admit(change, intake), change.snapshot
     check_class_count(sum(map(bool, snapshot.classes)))
     if not (result.learned or result.relabelled):

@@ -11,15 +11,36 @@ from pathlib import Path
 
 from everlearn.errors import EverlearnError
 from everlearn.images.photo import Picture
-from everlearn.learner.prediction import Prediction
+from everlearn.images.sources import Photos
+from everlearn.learner.model import Model
+from everlearn.learner.prediction import Prediction, predictions
 from everlearn.machine import whole_file
 from everlearn.spreadsheets import as_text
+from everlearn.streams import silent
 
 UNKNOWN_FOLDER = "_unknown"
 _HEADER = ["source", "label", "score", "unknown", "error"]
 
 
-def check_csv(path: Path) -> None:
+def delivered(
+    model: Model, photos: Photos, top: int, nearest: int, table: Path | None, folder: Path | None
+) -> Iterator[Prediction]:
+    """Predictions, each written to `table` and sorted into `folder` as it goes by. Mistakes are raised at once."""
+    if table:
+        _check_csv(table)
+    total = None if model.opening.progress is silent else photos.count()
+    found = list(photos) if folder else photos  # the copies may land in a folder that is still to be read
+
+    def stream() -> Iterator[Prediction]:
+        for picture, prediction in predictions(model, found, total, top, target=table, neighbours=nearest):
+            if folder and picture:
+                _copy_into(folder, picture, prediction)
+            yield prediction
+
+    return _written(stream(), table, min(top, len(model.classes))) if table else stream()
+
+
+def _check_csv(path: Path) -> None:
     """Only an earlier file of predictions may be replaced."""
     with _writing(path):
         if path.exists() and path.stat().st_size:
@@ -30,7 +51,7 @@ def check_csv(path: Path) -> None:
                     )
 
 
-def written(results: Iterable[Prediction], path: Path, top: int) -> Iterator[Prediction]:
+def _written(results: Iterable[Prediction], path: Path, top: int) -> Iterator[Prediction]:
     """Pass predictions on, and write each as it goes by. The byte order mark tells Excel that this is UTF-8."""
     results = iter(results)
     first = list(islice(results, 1))  # whatever can fail at the start fails before an old file is emptied
@@ -48,13 +69,13 @@ def written(results: Iterable[Prediction], path: Path, top: int) -> Iterator[Pre
             yield p
 
 
-def copy_into(folder: Path, picture: Picture, prediction: Prediction) -> None:
+def _copy_into(folder: Path, picture: Picture, prediction: Prediction) -> None:
     """Copy the file into its class's folder, under a name that no other file there has."""
     content = picture.photo.read()
     if not isinstance(content, bytes) or not picture.photo.on_disk:
         raise EverlearnError("Only files can be sorted into folders. Give paths, or leave out sort_into.")
     source = Path(picture.photo.source)
-    home = folder / (UNKNOWN_FOLDER if prediction.unknown else folder_name(prediction.label or ""))
+    home = folder / (UNKNOWN_FOLDER if prediction.unknown else _folder_name(prediction.label or ""))
     with _writing(home):
         for number in count(1):
             path = home / (source.name if number == 1 else f"{source.stem} ({number}){source.suffix}")
@@ -68,7 +89,7 @@ def copy_into(folder: Path, picture: Picture, prediction: Prediction) -> None:
                 return
 
 
-def folder_name(label: str) -> str:
+def _folder_name(label: str) -> str:
     """One plain folder's name on any system. A label that had to change gets a mark, so that no two share one."""
     name = (
         re.sub(r'[\x00-\x1f<>:"/\\|?*]', "_", label).strip(". ").encode(errors="replace")[:200].decode(errors="ignore")

@@ -23,7 +23,7 @@ A verdict is on a row's first figure. *Reproduced* is within {NEAR:g} point of t
 network; otherwise a row is *beaten*, *missed* or *not run*.
 
 **CLARE's figures are with CLIP ViT-B/32, and ours are with DINOv2. Where ours are higher, that shows a stronger
-encoder, and not a better method.** The heads are compared on the same features in the last table. The paper also
+encoder, and not a better method.** The last table has other heads on the same features. The paper also
 trained for 500 epochs, mixed pixels in CutMix, and reported its best epoch; we mix features and report the last.
 [methods.md](methods.md) has every choice that the papers leave open. Most runs shared their cores with other work, so
 the seconds in their files are no measure of speed.

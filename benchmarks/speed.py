@@ -1,22 +1,27 @@
-"""everlearn against transformers with the same model, each as a whole process, in one run.
+"""everlearn against transformers and OpenVINO with the same model, each as a whole process, in one run.
 
 python benchmarks/speed.py PHOTOS --out benchmarks/results/speed.json
 
-PHOTOS has a subfolder for each class, and 3,000 photos or more. Run it on an idle machine.
+PHOTOS has a subfolder for each class, and 3,000 photos or more. Run it on an idle machine. OpenVINO runs if it is
+installed.
 """
 
-import argparse
-import json
-import os
-import subprocess
-import sys
-import time
+from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 from statistics import median
 from tempfile import TemporaryDirectory
 
-from huggingface_hub import snapshot_download
+import numpy as np
+from measuring import parser, peak, report, run
+from PIL import Image
+
+from everlearn.encoders.dinov2 import Dinov2
+from everlearn.encoders.graph import FLOAT, Graph, serialise
+from everlearn.encoders.registry import DEFAULT, choose
+from everlearn.encoders.weights import find_weights
+
+TIMED, TIMED_LARGE = 160, 32
 
 # Learning is timed inside each program, after its imports and its loading: the slow start of transformers
 # counts against it only in the single prediction.
@@ -28,7 +33,7 @@ with everlearn.Learner(sys.argv[1]) as learner:
     learner.learn(sys.argv[2])
     print(time.perf_counter() - started)
 """
-THEIRS = """
+TRANSFORMERS = """
 import sys, time, torch
 from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
@@ -42,16 +47,19 @@ with torch.inference_mode():
         model(**prepare(images, return_tensors="pt")).pooler_output
 print(time.perf_counter() - started)
 """
-
-
-def run(*arguments, **environment):
-    """Gives the output, the seconds, and the peak memory in MB."""
-    started, command = time.perf_counter(), [sys.executable, *map(str, arguments)]
-    child = subprocess.Popen(command, env=os.environ | environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    output, (_, status, usage) = child.stdout.read(), os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"This failed: {command[:6]}")
-    return output, time.perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3 / 1.024)
+# Our fp32 graph and our decoding, at the precision that OpenVINO picks for this processor.
+OPENVINO = """
+import sys, time
+sys.modules["openvino_telemetry"] = None  # so that it reports to nobody
+import openvino
+from everlearn.images.decode import decode, square
+model = openvino.compile_model(sys.argv[1], "CPU", {"PERFORMANCE_HINT": "THROUGHPUT"})
+queue, started = openvino.AsyncInferQueue(model), time.perf_counter()
+for path in sys.argv[2:]:
+    queue.start_async(square(decode(open(path, "rb").read(), 224), 224)[None].copy())
+queue.wait_all()
+print(time.perf_counter() - started)
+"""
 
 
 def manifest(path, photos):
@@ -59,46 +67,83 @@ def manifest(path, photos):
     return path
 
 
-def speed(work, photos, rounds):
-    timed, rates, starts = photos[:96], [], []
-    for number in range(rounds):  # in turns, so that a noisy neighbour slows both
-        model = work / f"timed-{number}.everlearn"
-        ours = float(run("-c", OURS, model, manifest(work / "timed.csv", timed))[0])
-        rates.append((len(timed) / ours, len(timed) / float(run("-c", THEIRS, *timed)[0])))
-        starts.append((run("-m", "everlearn", "predict", model, photos[-1])[1], run("-c", THEIRS, photos[-1])[1]))
-    return {
-        "images_a_second": {"everlearn": [a for a, _ in rates], "transformers": [b for _, b in rates]},
-        "learning_ratio": median(a / b for a, b in rates),
-        "one_prediction_seconds": {"everlearn": [a for a, _ in starts], "transformers": [b for _, b in starts]},
-        "prediction_ratio": median(b / a for a, b in starts),
+def enlarged(work, photos):
+    """12 megapixels each, with enough grain to make the files as large as a phone's: about 3 MB."""
+    grain = np.random.default_rng(0).integers(-6, 7, (3000, 4000, 1), np.int16)
+    for photo in photos:
+        pixels = np.asarray(Image.open(photo).convert("RGB").resize((4000, 3000), Image.Resampling.BILINEAR)) + grain
+        (path := work / photo.parent.name / photo.name).parent.mkdir(exist_ok=True)
+        Image.fromarray(pixels.clip(0, 255).astype(np.uint8)).save(path, quality=92)
+        yield path
+
+
+def fp32_graph(path):
+    graph, record = Graph(), choose(DEFAULT, precision="fp32")
+    features = Dinov2(DEFAULT, record.recipe, lambda: find_weights(DEFAULT), None).to_onnx(graph, "image")
+    path.write_bytes(serialise(graph.model([1, 224, 224, 3], {"features": (features, FLOAT, [1, "width"])})))
+    return path
+
+
+def rates(work, photos, rounds, graph=None):
+    """Images a second, in turns, so that a noisy neighbour slows all alike."""
+    found = {}
+    for _ in range(rounds):
+        (model := work / "timed.everlearn").unlink(missing_ok=True)
+        programs = {"everlearn": (OURS, model, manifest(work / "timed.csv", photos))}
+        programs["transformers"] = (TRANSFORMERS, *photos)
+        if graph:
+            programs["openvino"] = (OPENVINO, graph, *photos)
+        for name, program in programs.items():
+            found.setdefault(name, []).append(len(photos) / float(run("-c", *program)[0]))
+    peers = [name for name in found if name != "everlearn"]
+    return found | {f"ratio_to_{name}": median(np.divide(found["everlearn"], found[name])) for name in peers}
+
+
+def one_prediction(work, photo, rounds):
+    programs = ("-m", "everlearn", "predict", work / "timed.everlearn", photo), ("-c", TRANSFORMERS, photo)
+    ours, theirs = zip(*([run(*program)[1] for program in programs] for _ in range(rounds)), strict=True)
+    return {"everlearn": ours, "transformers": theirs, "ratio": median(np.divide(theirs, ours))}
+
+
+def against_peaks(rate):
+    """The matrix products of one image, and the images a second if they ran at the peaks and all else were free."""
+    config, tokens = find_weights(DEFAULT).config, 1 + (224 // 14) ** 2
+    width, whole_blocks = config["hidden_size"], config["num_hidden_layers"] - 1
+    work = {
+        "int8": 2 * tokens * width**2 * (12 * whole_blocks + 2) / 1e9,
+        "fp32": (4 * tokens**2 * width * whole_blocks + 2 * 224 * 224 * 3 * width) / 1e9,
     }
+    peaks = {name: peak(int8=name == "int8") for name in work}
+    bound = 1 / sum(work[name] / peaks[name] for name in work)
+    return {"billions_an_image": work, "billions_a_second": peaks, "bound": bound, "share_of_bound": rate / bound}
 
 
 def memory(work, photos):
-    def peak(count, **environment):
+    def most(count, **environment):
         lesson = manifest(work / "lesson.csv", photos[:count])
         return run("-m", "everlearn", "learn", work / f"{count}.everlearn", lesson, **environment)[2]
 
-    peaks = {"first use": peak(20, EVERLEARN_CACHE=str(work / "empty cache")), "300": peak(300), "3000": peak(3000)}
-    return {"peak_mb": peaks, "memory_ratio": peaks["3000"] / peaks["300"]}
+    peaks = {"first use": most(20, EVERLEARN_CACHE=str(work / "empty cache")), "300": most(300), "3000": most(3000)}
+    return peaks | {"ratio": peaks["3000"] / peaks["300"]}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("photos", type=Path)
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--out", type=Path)
-    options = parser.parse_args()
-    photos = sorted(options.photos.glob("*/*.jpg"))
+    arguments = parser(__doc__)
+    arguments.add_argument("photos", type=Path)
+    arguments.add_argument("--rounds", type=int, default=3)
+    options = arguments.parse_args()
+    photos, rounds = sorted(options.photos.glob("*/*.jpg")), options.rounds
     if len(photos) < 3000:
-        parser.error(f"{options.photos} has {len(photos)} JPEGs in its subfolders, and 3,000 are needed")
+        arguments.error(f"{options.photos} has {len(photos)} JPEGs in its subfolders, and 3,000 are needed")
     Random(0).shuffle(photos)
-    snapshot_download("facebook/dinov2-small", allow_patterns=["*.json", "*.safetensors"])
-    with TemporaryDirectory() as work:
-        result = json.dumps(speed(Path(work), photos, options.rounds) | memory(Path(work), photos), indent=1)
-    print(result)
-    if options.out:
-        options.out.write_text(result + "\n")
+    with TemporaryDirectory() as name:
+        work = Path(name)
+        graph = fp32_graph(work / "fp32.onnx")
+        result = {"images_a_second": rates(work, photos[:TIMED], rounds, graph if find_spec("openvino") else None)}
+        result["peaks"] = against_peaks(median(result["images_a_second"]["everlearn"]))
+        result["large_images_a_second"] = rates(work, list(enlarged(work, photos[:TIMED_LARGE])), rounds)
+        result["one_prediction_seconds"] = one_prediction(work, photos[-1], rounds)
+        report(result | {"peak_mb": memory(work, photos)}, options.out)
 
 
 if __name__ == "__main__":

@@ -13,14 +13,15 @@ from everlearn.errors import EverlearnError
 
 
 def cores() -> int:
-    """The cores that this process may use, within its affinity and its container's quota."""
+    """The cores that this process may use, within its affinity, its container's quota, and EVERLEARN_CORES."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     for files in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, v1
         with suppress(OSError, ValueError):
             quota, period = (int(n) for file in files for n in Path("/sys/fs/cgroup", file).read_text().split())
             if quota > 0:
                 count = min(count, ceil(quota / period))
-    return count
+    chosen = os.environ.get("EVERLEARN_CORES", "")
+    return max(1, min(count, int(chosen))) if chosen.isdecimal() else count
 
 
 def user_path(path: str | os.PathLike[str]) -> Path:

@@ -24,7 +24,9 @@ class ModelSettings:
 
     size: int = setting(0, "Side in pixels that images are resized to; 0 for the network's own.", high=2048)
     precision: str = setting(
-        "auto", "The encoder's arithmetic; auto is int8 for DINOv2, else fp32.", choices=("auto", "int8", "fp32")
+        "auto",
+        "The encoder's arithmetic; auto is int8 for DINOv2, else fp32. bf16 is mixed precision, on torch.",
+        choices=("auto", "int8", "fp32", "bf16"),
     )
     seed: int = setting(0, "Seed of all that is random in training.", high=2**32 - 1)
     unknown_rate: float = setting(0.05, "Share of taught images that are flagged as unknown.", high=1)

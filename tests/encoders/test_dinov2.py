@@ -59,6 +59,19 @@ def test_int8_agrees_with_transformers(drawn):
     assert cosines(registry.DEFAULT, drawn).mean() >= 0.99
 
 
+def test_int8_agrees_on_the_base_model_too_whose_few_huge_tokens_would_swamp_one_scale(drawn):
+    assert cosines("facebook/dinov2-base", drawn[:2]).mean() >= 0.98
+
+
+def test_bf16_runs_on_torch_and_agrees(drawn):
+    assert 0.999 <= cosines(registry.DEFAULT, drawn[:1], size=112, precision="bf16").min() < 0.999999
+
+
+def test_int8_stays_on_the_processor_and_says_so(tiny_dinov2):
+    with pytest.warns(UserWarning, match="stays on the processor"):
+        assert teach(Learner(encoder=tiny_dinov2(), settings={"size": 28}, device="cuda"), red=1).learned == 1
+
+
 @needs_shared
 def test_int8_agrees_with_transformers_on_photos():
     assert cosines(registry.DEFAULT, map(Image.open, sorted(SHARED.glob("flowers/learn/*/*"))[::10])).mean() >= 0.99

@@ -26,6 +26,7 @@ def run(
     scenario: str | Sequence[str] | None = None,
     tasks: int | None = None,
     first_task: int | None = None,
+    stop_after: int | None = None,
     memory: int | str | None = None,
     seeds: int | Sequence[int] | None = None,
     class_order: str | Path | Sequence[str | int] | None = None,
@@ -36,6 +37,7 @@ def run(
     settings: Mapping[str, object] | None = None,
     transfer: bool = False,
     device: str = "auto",
+    ray: str | None = None,
     data: PathLike | None = None,
     out: PathLike | None = None,
     progress: Progress = silent,
@@ -45,11 +47,12 @@ def run(
     `seeds` is a count or a list. A setting, or the encoder, goes to those of the methods that have it.
     With a `preset`, the data set, methods, scenarios and memory choose among its rows, and the rest override them.
     `out` is a folder for the results, tables and a report; runs that are already there are not repeated.
+    `ray` spreads the runs over a Ray cluster: its address, or `local`.
     """
     methods = [method] if isinstance(method, str | type) else list(method or ())
     scenarios = [scenario] if isinstance(scenario, str) else list(scenario or ())
     given = {"tasks": tasks, "first_task": first_task, "class_order": class_order, "validation": validation}
-    given |= {"per_class": per_class, "test_per_class": test_per_class, "transfer": transfer}
+    given |= {"per_class": per_class, "test_per_class": test_per_class, "transfer": transfer, "stop_after": stop_after}
     overrides: dict[str, Any] = {
         name: value for name, value in given.items() if value is not None and value is not False
     }
@@ -79,7 +82,7 @@ def run(
     data_folder, out_folder = (None if path is None else user_path(path) for path in (data, out))
     if out_folder:
         report.check_installed()
-    results = list(Runner(data_folder, out_folder, device, progress).results(runs))
+    results = list(Runner(data_folder, out_folder, device, progress, ray).results(runs))
     if out_folder:
         report.write(out_folder)
     return results

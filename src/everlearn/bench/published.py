@@ -21,6 +21,7 @@ class Row:
             all(result[name] == value for name, value in wanted.items())
             and run.memory in (None, result["memory"])
             and not result["first_task"]
+            and result.get("stop_after") == run.stop_after
             and all(result["settings"][name] == run.settings[name] for name in self.defining)
         )
 

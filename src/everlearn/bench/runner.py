@@ -3,14 +3,12 @@
 import inspect
 import json
 import os
-import platform
 import shlex
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import sha256
-from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -20,12 +18,11 @@ from everlearn import settings as declared
 from everlearn.bench import dataset as datasets
 from everlearn.bench.reader import DatasetReader
 from everlearn.bench.scenarios import class_order, make_stream
-from everlearn.bench.trial import Trial
+from everlearn.bench.trial import Brief, run_trial
 from everlearn.encoders import registry as encoders
 from everlearn.errors import EverlearnError
-from everlearn.machine import cache_folder, cores, whole_file
-from everlearn.methods.making import Choices, image_size
-from everlearn.methods.protocol import Tally
+from everlearn.machine import whole_file
+from everlearn.methods.making import Choices
 from everlearn.methods.registry import MethodLike, find_method
 from everlearn.streams import Progress
 
@@ -41,6 +38,7 @@ class Run:
     scenario: str = "class"
     tasks: int | None = None
     first_task: int | None = None
+    stop_after: int | None = None
     memory: int | str | None = None
     seed: int = 0
     class_order: str | Path | Sequence[str | int] | None = None
@@ -52,38 +50,84 @@ class Run:
     transfer: bool = False
 
     def __post_init__(self) -> None:
-        for name, least in (("tasks", 1), ("first_task", 1), ("per_class", 1), ("test_per_class", 1), ("seed", 0)):
+        for name in ("tasks", "first_task", "stop_after", "per_class", "test_per_class", "seed"):
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, declared.whole_number(name, value, least))
+                object.__setattr__(self, name, declared.whole_number(name, value, int(name != "seed")))
         if not 0 <= self.validation < 1:
             raise EverlearnError(f"validation is a share of the training images, below 1; not {self.validation}.")
+
+
+@dataclass(frozen=True)
+class Planned:
+    run: Run
+    head: Result
+    brief: Brief
+    path: Path | None
+
+    def saved(self) -> Result | None:
+        with suppress(OSError, ValueError):
+            return self.path and dict(json.loads(self.path.read_bytes()))
+        return None
+
+    def finished(self, measured: Result) -> Result:
+        result = self.head | measured | {"command": _command(self.run, self.head)}
+        if self.path:
+            with whole_file(self.path) as scratch:
+                lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in result.items())
+                scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+        return result
 
 
 class Runner:
     """With `out`, each result is written there when it is ready, and one that is there already is not run again."""
 
-    def __init__(self, data: Path | None, out: Path | None, device: str, progress: Progress) -> None:
+    def __init__(
+        self, data: Path | None, out: Path | None, device: str, progress: Progress, ray: str | None = None
+    ) -> None:
         encoders.check_device(device)
-        self._data, self._out, self._device, self._progress = data, out, device, progress
+        self._data, self._out, self._device, self._progress, self._ray = data, out, device, progress, ray
         self._datasets: dict[str, datasets.Dataset] = {}
         self._readers: dict[object, DatasetReader] = {}
         self._where = ""
 
-    def results(self, runs: Sequence[Run]) -> Iterator[Result]:
+    def results(self, runs: Sequence[Run]) -> list[Result]:
         for run in runs:  # a slip in the last run's settings should not wait for the first run's hours
             traits = find_method(run.method).traits
             declared.parse([declared.ModelSettings, traits.settings], run.settings)
         if self._out:
             self._out.mkdir(parents=True, exist_ok=True)
-        for number, run in enumerate(runs, 1):
-            yield self._result(run, partial(self._report, f"Run {number} of {len(runs)}"))
+        if self._ray is not None:
+            return self._spread([self._plan(run) for run in runs], self._ray)
+        return [
+            plan.saved() or self._here(plan, partial(self._report, f"Run {number} of {len(runs)}"))
+            for number, plan in enumerate(map(self._plan, runs), 1)
+        ]
 
     def _report(self, run: str, stage: str, done: int, total: int | None) -> None:
         if stage == "Tasks":
             self._where = f"{run}, task {done + 1} of {total}"
         self._progress(f"{self._where}: {stage}", done, total)
 
-    def _result(self, run: Run, progress: Progress) -> Result:
+    def _here(self, plan: Planned, progress: Progress) -> Result:
+        record = plan.brief.choices.encoder
+        encoder = encoders.load(record, self._device, plan.run.encoder) if record else None
+        return plan.finished(run_trial(plan.brief, encoder, self._device, self._readers, progress))
+
+    def _spread(self, plans: list[Planned], address: str) -> list[Result]:
+        from everlearn.bench.spreading import spread
+        from everlearn.cluster.connection import Cluster
+
+        done = {plan.brief.key: saved for plan in plans if (saved := plan.saved())}
+        if waiting := {plan.brief.key: plan for plan in plans if plan.brief.key not in done}:
+            self._progress("Runs", 0, len(waiting))
+            with closing(Cluster(address)) as cluster:
+                briefs = ((plan.brief, plan.run.encoder) for plan in waiting.values())
+                for count, (key, measured) in enumerate(spread(cluster, briefs, self._device), 1):
+                    done[key] = waiting[key].finished(measured)
+                    self._progress("Runs", count, len(waiting))
+        return [done[plan.brief.key] for plan in plans]
+
+    def _plan(self, run: Run) -> Planned:
         if run.dataset not in self._datasets:
             self._datasets = {run.dataset: datasets.load(run.dataset, self._data, self._progress)}
             self._readers = {}
@@ -96,25 +140,8 @@ class Runner:
 
         head = _description(run, dataset, choices, len(stream.tasks))
         key = sha256(json.dumps([head, stream.order.tolist(), run.transfer, _own_code(choices)]).encode()).hexdigest()
-        path = self._out and self._out / f"{_file_stem(head)}-{key[:8]}.json"
-        with suppress(OSError, ValueError):
-            if path:
-                return dict(json.loads(path.read_bytes()))
-
-        record, tally = choices.encoder, Tally()
-        encoder = encoders.load(record, self._device, run.encoder) if record else None
-        method = choices.build(encoder, device=self._device, calibrated=False, progress=progress, tally=tally)
-        size, recipe = image_size(method, encoder), record.recipe if record else None
-        reader = self._readers.setdefault((size, recipe), DatasetReader(whole, size, encoder, recipe, progress))
-        reader.progress = progress
-        trial = Trial(dataset, run.scenario, stream, reader, run.seed, cache_folder() / "runs" / key[:32])
-        result = head | trial.run(method, tally, choices.capacity, run.transfer, progress)
-        result |= {"command": _command(run, head), "versions": _versions(), "hardware": _hardware(self._device)}
-        if path:
-            with whole_file(path) as scratch:
-                lines = (f" {json.dumps(name)}: {json.dumps(value)}" for name, value in result.items())
-                scratch.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-        return result
+        brief = Brief(dataset, run.scenario, stream, choices, run.transfer, run.stop_after, key[:32])
+        return Planned(run, head, brief, self._out and self._out / f"{_file_stem(head)}-{key[:8]}.json")
 
 
 def _choices(run: Run, dataset: datasets.Dataset) -> Choices:
@@ -138,6 +165,7 @@ def _description(run: Run, dataset: datasets.Dataset, choices: Choices, tasks: i
         "scenario": run.scenario,
         "tasks": tasks,
         "first_task": run.first_task,
+        **({"stop_after": run.stop_after} if (run.stop_after or tasks) < tasks else {}),
         "memory": saved["memory"],
         "encoder": saved["encoder"] and saved["encoder"]["name"],
         "recipe": saved["encoder"] and saved["encoder"]["recipe"],
@@ -169,8 +197,9 @@ def _file_stem(head: Result) -> str:
 
 def _command(run: Run, head: Result) -> str:
     words = ["everlearn", "bench", head["dataset"]]
-    for name in ("method", "scenario", "tasks", "first_task", "memory", "validation", "per_class", "test_per_class"):
-        if head[name] or (name == "memory"):
+    stream = ("scenario", "tasks", "first_task", "stop_after")
+    for name in ("method", *stream, "memory", "validation", "per_class", "test_per_class"):
+        if head.get(name) or (name == "memory"):
             words += [f"--{name.replace('_', '-')}", str(head[name])]
     if run.encoder:
         words += ["--encoder", head["encoder"]]
@@ -178,24 +207,3 @@ def _command(run: Run, head: Result) -> str:
         words += ["--class-order", str(run.class_order) if isinstance(run.class_order, str | Path) else "FILE"]
     words += [word for name, value in head["chosen"].items() for word in ("--set", f"{name}={value}")]
     return shlex.join([*words, *["--transfer"] * run.transfer, "--seed", str(run.seed)])
-
-
-def _versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for package in ("everlearn", "numpy", "pillow", "onnxruntime", "torch", "timm", "transformers"):
-        with suppress(PackageNotFoundError):
-            found[package] = version(package)
-    return found
-
-
-def _hardware(device: str) -> dict[str, Any]:
-    processor = platform.processor()
-    with suppress(OSError, IndexError):
-        processor = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
-    return {
-        "processor": processor,
-        "machine": platform.machine(),
-        "cores": cores(),
-        "system": platform.system(),
-        "device": device,
-    }

@@ -38,6 +38,7 @@ def setting_of(result: Result) -> Setting:
         if result[name]
     ]
     first = [f"first {result['first_task']}"] if result["first_task"] else []
+    first += [f"stopped after {result['stop_after']}"] if "stop_after" in result else []
     return Setting(
         ", ".join([result["dataset"], *limits]),
         ", ".join([result["scenario"], f"{result['tasks']} tasks", *first]),

@@ -4,7 +4,6 @@ import json
 from collections import defaultdict
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from statistics import fmean
 from time import perf_counter
 from typing import Any
@@ -15,12 +14,15 @@ from safetensors import SafetensorError
 from safetensors.numpy import load
 
 from everlearn.bench.dataset import Dataset
+from everlearn.bench.machinery import hardware, versions
 from everlearn.bench.metrics import metrics
 from everlearn.bench.reader import DatasetReader
 from everlearn.bench.scenarios import BY_CLASS, Stream
 from everlearn.bench.transfer import transfer
-from everlearn.machine import whole_file
-from everlearn.methods.examples import Examples, Lesson, Memory, table
+from everlearn.encoders.protocol import Encoder
+from everlearn.machine import cache_folder, whole_file
+from everlearn.methods.examples import LABEL, Examples, Lesson, Memory, table
+from everlearn.methods.making import Choices, image_size
 from everlearn.methods.memories import teach
 from everlearn.methods.protocol import Method, Tally, pixel_size
 from everlearn.store.snapshot import pack_state
@@ -41,11 +43,35 @@ class Record:
     images_trained: int = 0
 
 
+@dataclass(frozen=True)
+class Brief:
+    """All that decides a trial. `key` is a digest of it."""
+
+    dataset: Dataset
+    scenario: str
+    stream: Stream
+    choices: Choices
+    transfer: bool
+    stop_after: int | None
+    key: str
+
+
+def run_trial(
+    brief: Brief, encoder: Encoder | None, device: str, readers: dict[object, DatasetReader], progress: Progress
+) -> dict[str, Any]:
+    """`readers` keeps decoded images and features for the next trials on this data set."""
+    tally, record = Tally(), brief.choices.encoder
+    method = brief.choices.build(encoder, device=device, calibrated=False, progress=progress, tally=tally)
+    size, recipe = image_size(method, encoder), record.recipe if record else None
+    reader = readers.setdefault((size, recipe), DatasetReader(brief.dataset, size, encoder, recipe, progress))
+    reader.progress = progress
+    return Trial(brief, reader).run(method, tally, progress) | {"versions": versions(), "hardware": hardware(device)}
+
+
 class Trial:
-    def __init__(
-        self, dataset: Dataset, scenario: str, stream: Stream, reader: DatasetReader, seed: int, checkpoint: Path
-    ) -> None:
-        self._dataset, self._scenario, self._reader, self._checkpoint = dataset, scenario, reader, checkpoint
+    def __init__(self, brief: Brief, reader: DatasetReader) -> None:
+        self._brief, self._reader, self._checkpoint = brief, reader, cache_folder() / "runs" / brief.key
+        dataset, stream, seed = brief.dataset, brief.stream, brief.choices.general.seed
         self._names = [dataset.classes[label] for label in stream.order]
         labels = np.argsort(stream.order)[dataset.labels]  # a method numbers classes as they come
         ranks = np.random.default_rng([seed, 1]).permutation(len(labels))
@@ -54,29 +80,27 @@ class Trial:
         self._test = Examples(table(dataset.test, labels[dataset.test], ranks[dataset.test]), reader)
         self._known = np.maximum.accumulate([labels[ids].max() + 1 for ids in indices])
         self._own_tests = [np.isin(self._test.labels, labels[ids]) for ids in indices]
-        self._disjoint = scenario in BY_CLASS
+        self._disjoint = brief.scenario in BY_CLASS
         if stream.domains and set(stream.domains) <= set(dataset.domains[dataset.test]):
             self._own_tests = [dataset.domains[dataset.test] == name for name in stream.domains]
             self._disjoint = True
 
-    def run(
-        self, method: Method, tally: Tally, capacity: int | None, with_transfer: bool, progress: Progress
-    ) -> dict[str, Any]:
+    def run(self, method: Method, tally: Tally, progress: Progress) -> dict[str, Any]:
         record, kept = self._resume(method)
-        tally.images = record.images_trained
-        for task in range(len(record.seen), len(self._tasks)):
-            progress("Tasks", task, len(self._tasks))
+        tally.images, tasks = record.images_trained, len(self._tasks[: self._brief.stop_after])
+        for task in range(len(record.seen), tasks):
+            progress("Tasks", task, tasks)
             started, reading = perf_counter(), self._reader.seconds
             checkpoint = self._checkpoint.with_suffix(f".{task}.safetensors")
             lesson = Lesson(self._tasks[task], self._reader, self._names[: self._known[task]], task + 1, checkpoint)
-            memory = Memory(kept.rows, self._reader, capacity).with_examples(kept)
+            memory = Memory(kept.rows, self._reader, self._brief.choices.capacity).with_examples(kept)
             chosen = teach(method, lesson, memory)
             kept = memory + lesson if chosen is None else chosen
             self._measure(method, task, record)
             record.reading_seconds += self._reader.seconds - reading
             record.seconds += perf_counter() - started - (self._reader.seconds - reading)
             record.images_trained = tally.images
-            if with_transfer and task + 1 < len(self._tasks):
+            if self._brief.transfer and task + 1 < len(self._tasks):
                 future = Examples(np.concatenate(self._tasks[task + 1 :]), self._reader)
                 unseen = (split[split.labels >= self._known[task]] for split in (future, self._test))
                 record.transfer.append(transfer(method, next(unseen), next(unseen), self._names))
@@ -92,7 +116,7 @@ class Trial:
         started = perf_counter() - self._reader.seconds
         for batch in self._test[seen].batches():
             scores = method.scores(batch)
-            if self._scenario == "task":
+            if self._brief.scenario == "task":
                 scores = np.where(owners == owners[batch.labels, None], scores, -np.inf)
             guesses.append(scores.argmax(axis=1))
         record.inference_seconds = (perf_counter() - self._reader.seconds - started) / seen.sum().item()
@@ -124,7 +148,7 @@ class Trial:
             "accuracy": record.seen,
             "accuracy_on_earlier": record.earlier,
             "accuracy_matrix": record.matrix,
-            "task_counts": [np.bincount(Examples(rows, self._reader).labels).tolist() for rows in self._tasks],
+            "task_counts": [np.bincount(rows[:, LABEL]).tolist() for rows in self._tasks[: len(record.seen)]],
         }
 
     def _save(self, method: Method, record: Record, kept: Examples) -> None:

@@ -50,4 +50,7 @@ Set = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting; see `everlearn methods NAME`. May repeat.")
 ]
 Device = Annotated[str, Option(metavar="NAME", help="Where torch runs: auto, cpu, cuda or mps.")]
+Ray = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Spread the work over a Ray cluster: its HOST:PORT, auto, or local.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]

@@ -27,6 +27,7 @@ def learn(
     values: options.Set = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Say what would be learned, and change nothing.")] = False,
     device: options.Device = "auto",
+    ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
     """Teach a lesson. The first one creates the model.
@@ -38,7 +39,8 @@ def learn(
       everlearn learn birds.everlearn new-photos/ --label wren
       everlearn learn birds.everlearn labels.csv --dry-run
     """
-    with opened(model, method=method, encoder=encoder, memory=memory, settings=pairs(values), device=device) as learner:
+    choices = {"method": method, "encoder": encoder, "memory": memory, "settings": pairs(values)}
+    with opened(model, **choices, device=device, ray=ray) as learner:
         result = learner.learn(sources, label=label, relabel=relabel, dry_run=dry_run)
         classes = learner.classes
     _show_lesson(model, result, classes, dry_run, json)

@@ -24,6 +24,7 @@ def predict(
     sort_into: Annotated[str | None, Option(metavar="DIR", help="Copy each image into its class's folder.")] = None,
     encoder: options.MovedEncoder = None,
     device: options.Device = "auto",
+    ray: options.Ray = None,
     json: options.Json = False,
 ) -> None:
     """Classify images.
@@ -37,7 +38,7 @@ def predict(
     """
     found: Counter[str] = Counter()
     skipped: list[Skipped] = []
-    with opened(model, encoder=encoder, device=device) as learner:
+    with opened(model, encoder=encoder, device=device, ray=ray) as learner:
         width = min(24, max(map(len, learner.classes), default=0))
         for prediction in learner._predictions(sources, top, out, sort_into):
             if json:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from everlearn.encoders.protocol import Features, Recipe
+from everlearn.encoders.protocol import Encoder, Features, Recipe
 from everlearn.encoders.weights import Weights
 from everlearn.errors import EverlearnError
 from everlearn.images.photo import Pixels
@@ -21,13 +21,18 @@ if TYPE_CHECKING:
 
 
 class Dinov2:
-    """The graph is built once and cached; the weights are looked for only when it is not there."""
+    """The graph is built once and cached; the weights are looked for only when it is not there.
 
-    def __init__(self, name: str, recipe: Recipe, weights: Callable[[], Weights]) -> None:
+    On a GPU, or in bf16, `on_torch` encodes in its place.
+    """
+
+    def __init__(self, name: str, recipe: Recipe, weights: Callable[[], Weights], on_torch: Encoder | None) -> None:
         self.name, self.size = name, recipe.size
-        self._recipe, self._weights = recipe, weights
+        self._recipe, self._weights, self._on_torch = recipe, weights, on_torch
 
     def encode(self, pixels: Pixels) -> Features:
+        if self._on_torch:
+            return self._on_torch.encode(pixels)
         session = self._session
         return np.concatenate(list(in_threads(lambda image: session.run(None, {"image": image[None]})[0], pixels)))
 
@@ -45,7 +50,7 @@ class Dinov2:
                 for name, array in load_file(path).items()
             }
             int8 = (precision or self._recipe.precision) == "int8"
-            return Dinov2Graph(graph, tensors, weights.config, self.size, int8).class_token(image)
+            return Dinov2Graph(graph, tensors, weights.config, self.size, int8, self._recipe.version).class_token(image)
         except (SafetensorError, KeyError, TypeError) as error:
             raise EverlearnError(f"The weights in {weights.folder} are damaged or not DINOv2's: {error}") from error
 

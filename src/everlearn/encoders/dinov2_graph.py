@@ -26,6 +26,7 @@ class Dinov2Graph:
     config: Mapping[str, Any]
     size: int
     int8: bool
+    version: int
 
     def class_token(self, image: str) -> str:
         """From uint8 pixels (1, size, size, 3) to features (1, width)."""
@@ -74,7 +75,8 @@ class Dinov2Graph:
             (q,), (k, v) = project(queries, query), project(tokens, key, value)
         attention = op("Softmax", op("MatMul", q, op("Transpose", k, perm=[0, 2, 1])), axis=-1)
         mixed = op("Reshape", op("Transpose", op("MatMul", attention, v), perm=[1, 0, 2]), [1, -1, width])
-        return self._scaled(mixed, f"{block}.attention.output.dense", f"{block}.layer_scale1")
+        layer = self._scaled(f"{block}.attention.output.dense", f"{block}.layer_scale1")
+        return self.graph.linear(mixed, *layer, int8=self.int8)
 
     def _mlp(self, x: str, block: str) -> str:
         op, swiglu = self.graph.op, self.config.get("use_swiglu_ffn", False)
@@ -85,12 +87,17 @@ class Dinov2Graph:
             x = op("Mul", op("Mul", gate, op("Sigmoid", gate)), x)
         else:  # GELU, in the very form that ONNX Runtime fuses
             x = op("Mul", op("Mul", x, op("Add", op("Erf", op("Div", x, sqrt(2))), 1.0)), 0.5)
-        return self._scaled(x, f"{block}.mlp.{second}", f"{block}.layer_scale2")
+        layer = self._scaled(f"{block}.mlp.{second}", f"{block}.layer_scale2")
+        if not self.int8 or self.version == 1:
+            return self.graph.linear(x, *layer, int8=self.int8)
+        # In the larger models a few tokens here are tens of times the rest. GELU is never below -0.17.
+        reach = op("Max", op("ReduceMax", op("Abs", x) if swiglu else x, [-1]), 1.0)
+        return self.graph.linear_by_row(x, *layer, reach)
 
-    def _scaled(self, x: str, layer: str, layer_scale: str) -> str:
+    def _scaled(self, layer: str, layer_scale: str) -> tuple[NDArray[Any], NDArray[Any]]:
         weight, bias = self._layer(layer)
         scale = self.weights[f"{layer_scale}.lambda1"]
-        return self.graph.linear(x, weight * scale[:, None], bias * scale, int8=self.int8)
+        return weight * scale[:, None], bias * scale
 
     def _norm(self, x: str, layer: str) -> str:
         return self.graph.op("LayerNormalization", x, *self._layer(layer), epsilon=self.config["layer_norm_eps"])

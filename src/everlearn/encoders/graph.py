@@ -57,6 +57,11 @@ class Graph:
         sums = self.floats(self.op("MatMulInteger", values, rounded.T, zero))
         return self.op("Add", self.op("Mul", sums, self.op("Mul", scale, scales)), bias)
 
+    def linear_by_row(self, x: str, weight: NDArray[Any], bias: NDArray[Any], reach: str) -> str:
+        """`linear` in int8, with each row of x measured against its own `reach`: a huge one then spoils no other."""
+        product = self.linear(self.op("Div", x, reach), weight, np.zeros_like(bias), int8=True)
+        return self.op("Add", self.op("Mul", product, reach), bias)
+
     def model(
         self, image_shape: Sequence[int | str], outputs: dict[str, tuple[str, int, Sequence[int | str]]]
     ) -> onnx.ModelProto:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from everlearn.encoders.graph import Graph
 
 Features: TypeAlias = NDArray[np.float32]
+LATEST = 2  # of the recipes' versions
 
 
 @runtime_checkable

@@ -1,21 +1,27 @@
 """Encoders by name: choosing one for a new model, and finding the very same one again."""
 
 import re
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
+from importlib.util import find_spec
 from os import PathLike
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from everlearn.encoders import pixels
 from everlearn.encoders.dinov2 import Dinov2
-from everlearn.encoders.protocol import Encoder, Recipe
+from everlearn.encoders.protocol import LATEST, Encoder, Recipe
 from everlearn.encoders.weights import Weights, find_weights
 from everlearn.errors import EverlearnError, needs_extra
 from everlearn.images.decode import DECODING
 
+if TYPE_CHECKING:
+    from everlearn.encoders.torch_vision import TorchEncoder
+
 DEFAULT = "facebook/dinov2-small"
+_GROUP = "everlearn.encoders"
 EncoderLike: TypeAlias = str | PathLike[str] | Encoder
 
 
@@ -33,7 +39,7 @@ class Record:
     @classmethod
     def from_json(cls, saved: dict[str, Any]) -> "Record":
         record = cls(saved["name"], Recipe(**saved["recipe"]), saved["revision"])
-        if record.recipe.version > Recipe.version or record.recipe.decoding > DECODING:
+        if record.recipe.version > LATEST or record.recipe.decoding > DECODING:
             raise EverlearnError("This model's encoder recipe is from a newer everlearn. Upgrade everlearn.")
         return record
 
@@ -57,7 +63,9 @@ def choose(encoder: EncoderLike, size: int = 0, precision: str = "auto") -> Reco
         weights = find_weights(str(encoder))
         record = Record(weights.name, _recipe(weights, size, precision), weights.revision)
     if precision not in ("auto", record.recipe.precision):
-        raise EverlearnError(f"Only DINOv2 runs in int8; {record.name} runs in fp32. Leave out precision.")
+        raise EverlearnError(
+            f"{record.name} cannot run in {precision}: int8 is for DINOv2, and bf16 for networks. Leave out precision."
+        )
     return record
 
 
@@ -83,7 +91,7 @@ def load(
     if recipe.kind == "pixels":
         return pixels.PixelEncoder(recipe.size)
     if recipe.kind == "dinov2":
-        return Dinov2(record.name, recipe, weights)
+        return Dinov2(record.name, recipe, weights, _dinov2_on_torch(record, weights, device))
     if recipe.kind == "custom":
         custom = _custom(given or record.name)
         if custom is None or custom.size != recipe.size:
@@ -92,14 +100,37 @@ def load(
                 "Pass it as Learner(path, encoder=...), or install the package that registers it."
             )
         return custom
-    with needs_extra("torch", f"The encoder {record.name}"):
+    return _on_torch(record, weights, device)
+
+
+def _on_torch(record: Record, weights: Callable[[], Weights], device: str) -> "TorchEncoder":
+    with needs_extra("torch", f"The encoder {record.name} in {record.recipe.precision} on the device {device}"):
         from everlearn.encoders.torch_vision import TorchEncoder
-    return TorchEncoder(record.name, recipe, weights, device)
+    return TorchEncoder(record.name, record.recipe, weights, device)
+
+
+def _dinov2_on_torch(record: Record, weights: Callable[[], Weights], device: str) -> Encoder | None:
+    """None where ONNX Runtime serves, which is on the processor in int8 or fp32."""
+    precision = record.recipe.precision
+    if precision == "int8" and device not in ("auto", "cpu"):
+        warnings.warn(
+            f"An int8 encoder stays on the processor. To encode on {device}, make the model with --set precision=bf16.",
+            stacklevel=1,
+        )
+    no_gpu = device == "cpu" or (device == "auto" and not find_spec("torch"))
+    if precision == "int8" or (precision == "fp32" and no_gpu):
+        return None
+    encoder = _on_torch(record, weights, device)
+    return encoder if precision == "bf16" or encoder.device.type != "cpu" else None
+
+
+def is_registered(name: str) -> bool:
+    return bool(entry_points(group=_GROUP, name=name))
 
 
 def _custom(encoder: EncoderLike) -> Encoder | None:
     if isinstance(encoder, str | PathLike):
-        if encoder in ("pixels", DEFAULT) or not (found := entry_points(group="everlearn.encoders", name=str(encoder))):
+        if encoder in ("pixels", DEFAULT) or not (found := entry_points(group=_GROUP, name=str(encoder))):
             return None
         encoder = next(iter(found)).load()()
     if not isinstance(encoder, Encoder):
@@ -114,11 +145,12 @@ def _recipe(weights: Weights, size: int, precision: str) -> Recipe:
         size, patch = size or 224, weights.config["patch_size"]
         if size % patch:
             raise EverlearnError(f"size must be a multiple of {patch} for {weights.name}, such as 224; not {size}.")
-        return Recipe("dinov2", weights.hash, size, "int8" if precision == "auto" else precision)
+        version = 1 if weights.config["hidden_size"] <= 384 else 2  # the small model has no huge tokens to allow for
+        return Recipe("dinov2", weights.hash, size, "int8" if precision == "auto" else precision, version)
     with needs_extra("torch", f"The encoder {weights.name}"):
         from everlearn.encoders.torch_vision import native_size
     kind = "timm" if "architecture" in weights.config else "transformers"
-    return Recipe(kind, weights.hash, size or native_size(weights), "fp32")
+    return Recipe(kind, weights.hash, size or native_size(weights), "bf16" if precision == "bf16" else "fp32")
 
 
 def _same_weights(record: Record, name: str) -> Weights:

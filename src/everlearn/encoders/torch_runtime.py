@@ -1,4 +1,4 @@
-"""What every user of torch needs: a device, safe loading, and a way into ONNX."""
+"""Loading torch's models safely, and turning them into ONNX."""
 
 import inspect
 import warnings
@@ -16,15 +16,6 @@ from everlearn.errors import EverlearnError
 
 if TYPE_CHECKING:
     from everlearn.encoders.graph import Graph
-
-
-def find_device(name: str) -> torch.device:
-    usable = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    if name == "auto":
-        return torch.device(next(kind for kind in usable if usable[kind]))
-    if not usable.get(name.partition(":")[0]):
-        raise EverlearnError(f"torch finds no {name} device on this machine. Use --device cpu, or auto.")
-    return torch.device(name)
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """Any timm or transformers vision model as an encoder."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -9,9 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from everlearn.encoders.devices import find_device, moved
 from everlearn.encoders.dinov2_graph import MEAN, STD
 from everlearn.encoders.protocol import Features, Recipe
-from everlearn.encoders.torch_runtime import find_device, load_transformer, loading, to_onnx
+from everlearn.encoders.torch_runtime import load_transformer, loading, to_onnx
 from everlearn.encoders.weights import Weights
 from everlearn.errors import EverlearnError
 from everlearn.images.photo import Pixels
@@ -38,9 +40,9 @@ class VisionModel(nn.Module):
             self.model = load_transformer(weights)
             stated = weights.json("preprocessor_config.json")
             mean, std = stated.get("image_mean", MEAN), stated.get("image_std", STD)
-            if recipe.size != native_size(weights) and "patch_size" in weights.config.get(
-                "vision_config", weights.config
-            ):
+            if recipe.kind == "dinov2":  # as its ONNX graph has it
+                mean, std = MEAN, STD
+            elif recipe.size != native_size(weights) and "patch_size" in _vision_config(weights):
                 self.options["interpolate_pos_encoding"] = True
         for name, values in (("mean", mean), ("std", std)):
             self.register_buffer(name, 255 * torch.tensor(values, dtype=torch.float32).view(-1, 1, 1))
@@ -59,22 +61,22 @@ class VisionModel(nn.Module):
 class TorchEncoder:
     def __init__(self, name: str, recipe: Recipe, weights: Callable[[], Weights], device: str) -> None:
         self.name, self.size = name, recipe.size
-        self._recipe, self._weights, self._device = recipe, weights, find_device(device)
+        self._recipe, self._weights, self.device = recipe, weights, find_device(device)
 
     def encode(self, pixels: Pixels) -> Features:
         # Kernels round differently for different batch sizes, so the size is fixed and short batches are padded.
-        batch = 1 if self._device.type == "cpu" else 32
+        batch = 1 if self.device.type == "cpu" else 32
         padded = torch.from_numpy(np.pad(pixels, [(0, -len(pixels) % batch), (0, 0), (0, 0), (0, 0)]))
-        model = self._model
+        model, mixed = self._model, self._recipe.precision == "bf16"
         try:
-            with torch.inference_mode():
-                features = torch.cat([model(part.to(self._device)) for part in torch.split(padded, batch)])
+            with torch.inference_mode(), torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext():
+                features = torch.cat([model(moved(part, self.device)) for part in torch.split(padded, batch)])
         except (TypeError, ValueError, RuntimeError, AssertionError) as error:
             raise EverlearnError(
                 f"{self.name} cannot encode images of {self.size} px. Choose a vision model, or another size. "
                 f"The cause: {error}"
             ) from error
-        return features[: len(pixels)].cpu().numpy()
+        return features[: len(pixels)].float().cpu().numpy()
 
     def to_onnx(self, graph: "Graph", image: str) -> str:
         return to_onnx(self._model, self.size, graph, image)[0]
@@ -85,15 +87,19 @@ class TorchEncoder:
 
     @cached_property
     def _model(self) -> VisionModel:
-        return VisionModel(self._weights(), self._recipe).eval().to(self._device)
+        return VisionModel(self._weights(), self._recipe).eval().to(self.device)
 
 
 def native_size(weights: Weights) -> int:
     """The side that the model was trained at."""
     if "pretrained_cfg" in weights.config:
         return int(weights.config["pretrained_cfg"].get("input_size", [224])[-1])
-    size = weights.config.get("vision_config", weights.config).get("image_size", 224)
+    size = _vision_config(weights).get("image_size", 224)
     return int(size[0] if isinstance(size, list) else size)
+
+
+def _vision_config(weights: Weights) -> Any:
+    return weights.config.get("vision_config", weights.config)
 
 
 def _timm_model(weights: Weights, size: int) -> nn.Module:

@@ -51,6 +51,7 @@ class Picture:
     digest: bytes  # of `pixels`: equal for two files that differ only in their tags
     pixels: Pixels
     thumbnail: bytes | None
+    features: NDArray[np.float32] | None = None  # from a worker, which may then have kept the pixels
 
 
 def file_photo(path: Path, label: str | None = None, group: str | None = None) -> Photo:
@@ -85,10 +86,10 @@ def check_file(path: PurePath, size: int) -> None:
         raise Unreadable("a camera's raw file; export it as JPEG or TIFF")
 
 
-def look(photo: Photo, size: int, *, with_thumbnail: bool = False, content: Content | None = None) -> Picture | Skipped:
+def look(photo: Photo, size: int, *, with_thumbnail: bool = False) -> Picture | Skipped:
     """Read, decode and resize one photo."""
     try:
-        content = photo.read() if content is None else content
+        content = photo.read()
         image = decode(content, size)
     except Unreadable as error:
         return Skipped(photo.source, str(error))

@@ -9,7 +9,8 @@ from everlearn.images.photo import Picture, Skipped, class_name
 from everlearn.images.sources import Photos, Source, Sources, each_source
 from everlearn.images.zips import archive_of
 from everlearn.learner.change import Change
-from everlearn.learner.model import CHANGEABLE, Model
+from everlearn.learner.model import Model
+from everlearn.learner.opening import CHANGEABLE
 from everlearn.learner.reading import Encoding, looked_at
 from everlearn.machine import user_path
 from everlearn.methods.protocol import Adds, Describes, Refits

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from everlearn.errors import EverlearnError
 from everlearn.images.decode import from_array, square
-from everlearn.images.photo import Photo, Picture, Skipped, look
+from everlearn.images.photo import Photo, Picture, Skipped
 from everlearn.learner.change import check_class_count
 from everlearn.learner.model import Model
 from everlearn.learner.reading import Encoding, looked_at
 from everlearn.methods.protocol import pixel_size
 from everlearn.store.arrivals import Arrivals
 from everlearn.store.rows import Row, Stale
-from everlearn.streams import batched, in_threads
+from everlearn.streams import batched
 
 
 class Intake:
@@ -29,7 +29,7 @@ class Intake:
         self._count = 0
 
     def read(self, photos: Iterable[Photo], total: int | None) -> None:
-        for batch in looked_at(self.model, photos, "Reading", total, thumbnails=True):
+        for batch in looked_at(self.model, photos, "Reading", total, thumbnails=True, wanted=self._may_encode):
             self.skipped += [item for item in batch if isinstance(item, Skipped)]
             self.take([item for item in batch if isinstance(item, Picture)])
 
@@ -69,16 +69,26 @@ class Intake:
     def fill(self, rows: list[Row]) -> list[Row]:
         """Encode those of a drafted lesson's rows that a lazy method now asks for."""
         lacking, filled = [row for row in rows if not self.is_filled(row)], dict[int, Row]()
-        for batch in batched(lacking):
-            for row in self._filled(batch, list(in_threads(self._look_again, batch))):
+        if not lacking:
+            return rows
+        if any(row.id not in self._waiting for row in lacking):
+            raise Stale
+        waiting = (self._waiting[row.id] for row in lacking)
+        again = looked_at(self.model, waiting, "Encoding", len(lacking), wanted=self._encoding.lacks)
+        for batch, pictures in zip(batched(lacking), again, strict=True):
+            for row in self._filled(batch, list(map(_unchanged, batch, pictures))):
                 self.model.rows.put(row)
                 filled[row.key] = row
-            self.model.opening.progress("Encoding", len(filled), len(lacking))
         return [filled.get(row.key, row) for row in rows]
 
     def close(self, *, finished: bool) -> None:
         self.arrivals.close()
         self._encoding.close(finished=finished)
+
+    def _may_encode(self, id: bytes) -> bool:
+        """As far as can be told before the file is decoded."""
+        now = not (self.dry_run or self.model.choices.method.traits.lazy)
+        return now and (self.relabel or self.model.rows.find(id) is None) and self._encoding.lacks(id)
 
     def _will_learn(self, picture: Picture) -> bool:
         known = self.model.rows.find(picture.id, picture.digest)
@@ -93,10 +103,8 @@ class Intake:
             rows = [replace(row, arrays={"pixels": x}) for row, x in zip(rows, pixels, strict=True)]
         return rows
 
-    def _look_again(self, row: Row) -> Picture:
-        if (waiting := self._waiting.get(row.id)) is None:
-            raise Stale
-        picture = look(waiting, self.model.size) if isinstance(waiting, Photo) else waiting
-        if isinstance(picture, Skipped) or picture.id != row.id:
-            raise EverlearnError(f"{row.source} changed during the lesson, so nothing was learned. Run it again.")
-        return picture
+
+def _unchanged(row: Row, picture: Picture | Skipped) -> Picture:
+    if isinstance(picture, Skipped) or picture.id != row.id:
+        raise EverlearnError(f"{row.source} changed during the lesson, so nothing was learned. Run it again.")
+    return picture

@@ -20,8 +20,9 @@ from everlearn.learner.edits import Changed
 from everlearn.learner.evaluation import Evaluation
 from everlearn.learner.intake import Intake
 from everlearn.learner.lesson import Learned
-from everlearn.learner.model import Model, Opening
+from everlearn.learner.model import Model
 from everlearn.learner.neighbours import Example
+from everlearn.learner.opening import Opening
 from everlearn.learner.prediction import Prediction
 from everlearn.learner.summary import Info
 from everlearn.machine import user_path, whole_file
@@ -44,6 +45,7 @@ class Learner:
     The first lesson creates the file; with no path, the model lives in memory. `method`, `encoder` and `settings`
     are chosen then, and must match from then on. A different `memory` or `unknown_rate` holds from the next lesson.
     Every call starts from the file as it is at that moment, and every change lands whole or not at all.
+    `ray` spreads decoding and encoding over a Ray cluster: its address, or `local`.
     """
 
     def __init__(
@@ -55,13 +57,14 @@ class Learner:
         memory: Capacity | str | None = None,
         settings: Mapping[str, object] | None = None,
         device: str = "auto",
+        ray: str | None = None,
         progress: Progress | None = None,
     ) -> None:
         check_device(device)
         values = dict(settings or {}) | ({} if memory is None else {"memory": memory})
         kind = None if method is None else find_method(method)
         file = ModelFile(None if path is None else user_path(path))
-        self._opening = Opening(file, kind, encoder, values, device, progress or silent)
+        self._opening = Opening(file, kind, encoder, values, device, progress or silent, ray)
         self._loaded: Model | None = None
         self._changing = RLock()
         try:

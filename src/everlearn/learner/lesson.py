@@ -14,7 +14,8 @@ from everlearn.learner import edits
 from everlearn.learner.change import Change, check_class_count
 from everlearn.learner.combining import check_mergeable
 from everlearn.learner.intake import Intake
-from everlearn.learner.model import CHANGEABLE, Model
+from everlearn.learner.model import Model
+from everlearn.learner.opening import CHANGEABLE
 from everlearn.learner.reading import RowReader
 from everlearn.machine import cache_folder
 from everlearn.methods.examples import Lesson, Memory

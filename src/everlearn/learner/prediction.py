@@ -51,7 +51,7 @@ def predictions(
     """With a `target`, a run that is interrupted leaves its encoding for the next one with that target."""
     encoding, finished = Encoding(model, target), False
     try:
-        for batch in looked_at(model, photos, "Classifying", total, thumbnails=thumbnails):
+        for batch in looked_at(model, photos, "Classifying", total, thumbnails=thumbnails, wanted=encoding.lacks):
             pictures = [item for item in batch if isinstance(item, Picture)]
             judged = _judged(model, encoding, pictures, top, neighbours)
             for item in batch:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -16,18 +15,36 @@ from everlearn.images.photo import Photo, Picture, Pixels, Skipped, look
 from everlearn.learner.model import Model
 from everlearn.machine import cache_folder
 from everlearn.methods.examples import Examples, InHand, Integers
+from everlearn.methods.protocol import pixel_size
 from everlearn.store.feature_cache import FeatureCache
 from everlearn.store.rows import Row, Rows, Stale
 from everlearn.streams import batched, in_threads
 
 
 def looked_at(
-    model: Model, photos: Iterable[Photo], stage: str, total: int | None, *, thumbnails: bool = False
+    model: Model,
+    photos: Iterable[Photo | Picture],
+    stage: str,
+    total: int | None,
+    *,
+    thumbnails: bool = False,
+    wanted: Callable[[bytes], bool] = lambda id: False,
 ) -> Iterator[list[Picture | Skipped]]:
-    """Batches of decoded photos, in order. A batch counts as done when the next is asked for."""
-    done, progress = 0, model.opening.progress
+    """Batches of decoded photos, in order. A batch counts as done when the next is asked for.
+
+    A cluster's workers also encode those whose ids are `wanted`.
+    """
+    done, progress, size = 0, model.opening.progress, model.size
     progress(stage, done, total)
-    for batch in batched(in_threads(partial(look, size=model.size, with_thumbnail=thumbnails), photos)):
+    if cluster := model.opening.cluster:
+        from everlearn.cluster import encoding
+
+        encoder = model.choices.encoder and model.opening.sent_encoder(model.choices.encoder)
+        pixels = bool(pixel_size(model.method))
+        seen = encoding.looked_at(cluster, photos, size, encoder, wanted, thumbnails=thumbnails, pixels=pixels)
+    else:
+        seen = in_threads(lambda p: look(p, size, with_thumbnail=thumbnails) if isinstance(p, Photo) else p, photos)
+    for batch in batched(seen):
         yield batch
         progress(stage, done := done + len(batch), total)
 
@@ -36,7 +53,7 @@ class Encoding:
     """The encoding for one job. What a job that writes to `target` has done stays in the cache until it finishes."""
 
     def __init__(self, model: Model, target: Path | None = None) -> None:
-        self._encoder = model.encoder
+        self._encoder, self._reads_pixels = model.encoder, bool(pixel_size(model.method))
         self._cache: FeatureCache | None = None
         self._found = self._reused = 0
         record = model.choices.encoder
@@ -46,22 +63,24 @@ class Encoding:
                 cache = FeatureCache(cache_folder() / "unfinished", name)
                 self._found, self._cache = len(cache), cache
 
+    def lacks(self, id: bytes) -> bool:
+        return not self._cached([id])
+
     def features(self, pictures: Sequence[Picture]) -> Features:
         assert self._encoder is not None
-        known: dict[bytes, Features] = {}
-        with suppress(EverlearnError):
-            known = {} if self._cache is None else self._cache.get([picture.digest for picture in pictures])
+        known = self._cached([picture.id for picture in pictures])
         self._reused += len(known)
-        if new := {picture.digest: picture.pixels for picture in pictures if picture.digest not in known}:
-            features = encode(self._encoder, np.stack(list(new.values())))
-            known |= zip(new, features, strict=True)
-            with suppress(EverlearnError):
-                if self._cache is not None:
-                    self._cache.put(list(new), features)
-        return np.array([known[picture.digest] for picture in pictures], np.float32)
+        new = {p.id: p.features for p in pictures if p.features is not None and p.id not in known}
+        if rest := {p.id: p.pixels for p in pictures if p.id not in known and p.id not in new}:
+            new |= zip(rest, encode(self._encoder, np.stack(list(rest.values()))), strict=True)
+        with suppress(EverlearnError):
+            if new and self._cache is not None:
+                self._cache.put(list(new), np.array(list(new.values())))
+        known |= new
+        return np.array([known[picture.id] for picture in pictures], np.float32)
 
     def examples(self, pictures: Sequence[Picture]) -> Examples:
-        pixels = np.stack([picture.pixels for picture in pictures])
+        pixels = np.stack([picture.pixels for picture in pictures]) if self._reads_pixels else None
         return InHand(pixels, self.features(pictures) if self._encoder else None).examples()
 
     def close(self, *, finished: bool) -> None:
@@ -74,6 +93,12 @@ class Encoding:
                 self._cache.close()
                 if empty:
                     self._cache.path.unlink()
+
+    def _cached(self, ids: list[bytes]) -> dict[bytes, Features]:
+        with suppress(EverlearnError):
+            if self._cache is not None:
+                return self._cache.get(ids)
+        return {}
 
 
 class RowReader:

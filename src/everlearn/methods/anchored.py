@@ -9,6 +9,8 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from everlearn.encoders import text as language
+from everlearn.encoders.devices import moved
+from everlearn.encoders.protocol import Features
 from everlearn.errors import EverlearnError
 from everlearn.methods.examples import Examples, Lesson
 from everlearn.methods.protocol import Floats, Setup, State
@@ -39,24 +41,28 @@ class Mapper(Classifier):
 
     anchors: Tensor
     taught: Tensor
+    centre: Tensor
 
     def __init__(self, backbone: Backbone, classes: int, width: int) -> None:
         super().__init__(backbone, width)
         self.anchors = nn.Buffer(torch.zeros(classes, width))
         self.taught = nn.Buffer(torch.zeros(classes, dtype=torch.bool))  # with images, and not forgotten
+        self.centre = nn.Buffer(torch.zeros(width))  # what the anchors are seen from
 
     def outputs(self, features: Tensor) -> Tensor:
-        return normalize(self.head(features)) @ self.anchors.T
+        return self.cosines(features, self.anchors)
+
+    def cosines(self, features: Tensor, anchors: Tensor) -> Tensor:
+        return normalize(self.head(features)) @ normalize(anchors - self.centre).T
 
 
-class Scaled(nn.Module):
-    def __init__(self, net: nn.Module) -> None:
+class AnchorLogits(nn.Module):
+    def __init__(self, net: Mapper) -> None:
         super().__init__()
         self.net = net
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        logits: Tensor = LOGIT_SCALE * self.net(pixels)
-        return logits
+    def forward(self, features: Tensor) -> Tensor:
+        return LOGIT_SCALE * self.net.outputs(features)
 
 
 class Anchored(Trained):
@@ -81,7 +87,8 @@ class Anchored(Trained):
         self._anchor([label], text, classes)
 
     def zero_shot(self, images: Examples, names: Sequence[str]) -> Floats:
-        return self.run(lambda x: self.net.head(self.net.features(x)), images) @ self._vectors(names, None).T
+        anchors, embedder = moved(self._vectors(names, None), self.device), self.embedder()
+        return self.run(lambda x: self.net.cosines(embedder(x), anchors), images)
 
     def criterion(self, outputs: Tensor, labels: Tensor) -> Tensor:
         """A class that has only words is no negative: nothing would ever pull an image toward it again."""
@@ -90,8 +97,19 @@ class Anchored(Trained):
             outputs[:, taught], taught.cumsum(0)[labels] - 1, self.settings.alpha, self.settings.negatives
         )
 
+    def embed(self, images: Examples) -> Features:
+        return self.run(self.embedder(), images)
+
+    def embedder(self) -> nn.Module:
+        """From pixels to features."""
+        return self.net.backbone
+
+    def scorer(self) -> nn.Module:
+        """From features to scores."""
+        return AnchorLogits(self.net)
+
     def predictor(self) -> nn.Module:
-        return Scaled(self.net)
+        return nn.Sequential(self.embedder(), self.scorer())
 
     def state(self) -> State:
         return super().state() | {"space": self.space}
@@ -114,7 +132,7 @@ class Anchored(Trained):
         return vectors
 
     def _anchor(self, labels: list[int], text: str | None, classes: Sequence[str]) -> None:
-        vectors = torch.tensor(self._vectors([classes[label] for label in labels], text), device=self.device)
+        vectors = moved(self._vectors([classes[label] for label in labels], text), self.device)
         added = len(classes) - len(self.net.anchors)
         self.net.anchors = nn.functional.pad(self.net.anchors, (0, 0, 0, added))
         self.net.taught = nn.functional.pad(self.net.taught, (0, added))

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from everlearn.encoders.devices import find_device, moved
 from everlearn.encoders.protocol import encode
-from everlearn.encoders.torch_runtime import find_device
 from everlearn.errors import EverlearnError
 from everlearn.methods import memories
 from everlearn.methods.cosine_head import CosineHead
@@ -125,8 +125,7 @@ class Clare:
         stage: str = "Training",
     ) -> nn.Sequential:
         settings, seed = self._settings, int(self._setup.random(number, 1).integers(2**31))
-        features = torch.tensor(examples.features(), device=self._device)
-        labels = torch.tensor(examples.labels, device=self._device)
+        features, labels = moved(examples.features(), self._device), moved(examples.labels, self._device)
         with seeded(seed):
             head = deepcopy(start) if start else self._dyn_nan(features.shape[1], classes)
             head[4] = widened(self._layers(head)[-1], classes)
@@ -139,7 +138,7 @@ class Clare:
                 x, partners, own = cutmix(x, axes=(1,))
             else:
                 pixels, partners, own = cutmix(torch.tensor(examples.pixels(batch.numpy())), axes=(1, 2))
-                x = torch.tensor(encode(self._encoder, pixels.numpy()), device=self._device)
+                x = moved(encode(self._encoder, pixels.numpy()), self._device)
             logits = head(x)
             return own * cross_entropy(logits, y) + (1 - own) * cross_entropy(logits, y[partners])
 
@@ -158,7 +157,7 @@ class Clare:
 
     def _logits(self, head: nn.Sequential, images: Examples) -> Floats:
         with torch.no_grad():
-            logits: Floats = head(torch.tensor(images.features(), device=self._device)).cpu().numpy()
+            logits: Floats = head(moved(images.features(), self._device)).cpu().numpy()
         return logits
 
     def _cosines(self) -> CosineHead:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from everlearn.methods.anchored import Anchored, Mapper, MappingSettings
+from everlearn.methods.anchored import Mapper, MappingSettings
 from everlearn.methods.examples import Examples, Lesson, Memory
 from everlearn.methods.holding_out import HoldingOut
 from everlearn.methods.protocol import Traits
@@ -18,7 +18,7 @@ class CvmSettings(MappingSettings):
     beta: float = setting(10.0, "The retention loss's weight.")
 
 
-class Cvm(HoldingOut, Anchored):
+class Cvm(HoldingOut):
     traits = Traits("cvm", CvmSettings, memory=500, encoder=False)
 
     def train_on(self, lesson: Lesson, memory: Memory) -> Examples:

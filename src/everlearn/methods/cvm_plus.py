@@ -6,20 +6,23 @@ from math import ceil
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity, cross_entropy, normalize, pad
+from torch.nn.functional import cosine_similarity, normalize, pad
 
-from everlearn.methods.anchored import LOGIT_SCALE, Anchored, AnchorSettings, Mapper
+from everlearn.encoders.devices import mixing
+from everlearn.methods.anchored import LOGIT_SCALE, AnchorSettings, Mapper
 from everlearn.methods.carried import Statistics
 from everlearn.methods.examples import Examples, Lesson, Memory
 from everlearn.methods.holding_out import HoldingOut
 from everlearn.methods.memories import herded
 from everlearn.methods.protocol import Floats, Setup, State, Traits
 from everlearn.methods.trained import Batches, Classifier
-from everlearn.nets.losses import distillation
-from everlearn.nets.training import one_cycle
+from everlearn.nets.augment import recoloured, turned
+from everlearn.nets.losses import balanced_loss, distillation
+from everlearn.nets.training import one_cycle, seeded
 from everlearn.settings import setting
 
 TEMPERATURE = 2
+DOUBT = 4  # the mean of n anchors counts for n / (n + DOUBT) as what all anchors share
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,9 @@ class CvmPlusSettings(AnchorSettings):
     distillation: float = setting(2.0, "Weight of the KL divergence from the last network, over the old anchors.")
     steadiness: float = setting(4.0, "Weight of the cosine distance to the last network's features.")
     statistics: float = setting(0.5, "Weight of the carried statistics' score beside the anchors'.")
+    colour: float = setting(0.2, "How far saturation, contrast and brightness vary in training.", high=1)
+    turns: float = setting(0.25, "Share of current images turned into classes of their own, if flip.", high=0.5)
+    mirror: bool = setting(True, "Whether to predict from an image and its mirror, if flip. It takes twice as long.")
 
 
 def evened(features: Tensor) -> Tensor:
@@ -43,7 +49,17 @@ def evened(features: Tensor) -> Tensor:
     return normalize(features.sign() * features.abs().sqrt())
 
 
-class Predictor(nn.Module):
+class Mirrored(nn.Module):
+    def __init__(self, backbone: nn.Module) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        features: Tensor = self.backbone(torch.cat([pixels, pixels.flip(2)]))
+        return features.unflatten(0, (2, -1)).mean(dim=0)  # type: ignore[no-any-return]
+
+
+class Scorer(nn.Module):
     """The anchors' logits plus the statistics' log-probabilities. A class with no images has its anchor alone."""
 
     def __init__(self, net: Mapper, statistics: Statistics, weight: float) -> None:
@@ -56,13 +72,12 @@ class Predictor(nn.Module):
         self.biases = nn.Buffer(pad(biases, (0, lacking)).masked_fill(~net.taught, -1e6))
         self.shares = nn.Buffer(weight * net.taught)
 
-    def forward(self, pixels: Tensor) -> Tensor:
-        features = self.net.features(pixels)
+    def forward(self, features: Tensor) -> Tensor:
         fit = torch.log_softmax(evened(features) @ self.weights.T + self.biases, dim=1)
         return LOGIT_SCALE * self.net.outputs(features) + self.shares * fit
 
 
-class CvmPlus(HoldingOut, Anchored):
+class CvmPlus(HoldingOut):
     traits = Traits("cvm-plus", CvmPlusSettings, memory=500, encoder=False)
 
     def __init__(self, setup: Setup) -> None:
@@ -71,13 +86,25 @@ class CvmPlus(HoldingOut, Anchored):
 
     def train_on(self, lesson: Lesson, memory: Memory) -> Examples:
         s, old = self.settings, self.begin(lesson)
-        current, remembered = Batches(lesson, self), Batches(memory, self)
+        current, remembered, net = Batches(lesson, self), Batches(memory, self), self.net
+        if not old:  # names in one prompt, or of one kind of thing, share most of their embedding
+            net.centre = net.anchors[net.taught].sum(dim=0) / (net.taught.sum() + DOUBT)
+        classes, places = current.labels.unique(return_inverse=True)
+        turns = s.turns * (1 if old else 2) if s.flip and s.augment and not net.backbone.pretrained else 0
+        with seeded(self.seed(lesson.number, 2)):  # anchors for this lesson's classes, turned, which are learned
+            net.turned = nn.Linear(net.head.out_features, 3 * len(classes) if turns else 1).to(self.device)
 
         def loss(batch: Tensor) -> Tensor:
             x, y = current.with_replay(batch, remembered)
-            features = self.net.features(x)
-            cosines = self.net.outputs(features)
-            total = self.criterion(cosines, y)
+            x, each = recoloured(x, s.colour) if s.augment and s.colour else x, int(turns * len(batch)) // 3
+            features = net.features(x := turned(x, each))
+            cosines, taught = net.outputs(features), int(net.taught.sum())
+            rivals, targets = cosines[:, net.taught], net.taught.cumsum(0)[y] - 1
+            if each:
+                rivals = torch.cat([rivals, normalize(net.head(features)) @ normalize(net.turned.weight).T], dim=1)
+                quarter = torch.arange(3 * each, device=self.device) // each
+                targets[: 3 * each] = taught + 3 * places[batch[: 3 * each]] + quarter
+            total = balanced_loss(LOGIT_SCALE * rivals, targets)
             if isinstance(old, Mapper):
                 known, earlier = old.taught.nonzero()[:, 0], old.features(x)
                 now, then = (LOGIT_SCALE * c[:, known] for c in (cosines, old.outputs(earlier)))
@@ -89,25 +116,19 @@ class CvmPlus(HoldingOut, Anchored):
         if not self.net.backbone.pretrained:
             epochs = max(epochs, ceil(s.least_steps / ceil(len(lesson) / s.batch)))
         self.fit(lesson, len(current), loss, epochs=epochs, rate=one_cycle(rate, epochs), nesterov=True)
+        del net.turned
 
-        after, statistics = self._evened(self.net, memory + lesson), self._held()
+        after, statistics = self._evened(net, memory + lesson), self._held()
         if old:
             statistics = statistics.moved(self._evened(old, memory + lesson), after, memory.labels)
         self._statistics = statistics.added(after[len(memory) :], lesson.labels, len(lesson.classes))
         return herded(lesson, after[len(memory) :], memory.capacity or None)
 
-    def criterion(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        """Adding each class's log share of the batches keeps the new classes from swamping the old.
+    def embedder(self) -> nn.Module:
+        return self._embedder(self.net)
 
-        A last logit of zero stands for all that is unrelated, so that a lone class has something to be told from.
-        """
-        taught = self.net.taught
-        labels, logits = taught.cumsum(0)[labels] - 1, LOGIT_SCALE * outputs[:, taught]
-        counts = torch.bincount(labels, minlength=logits.shape[1]) + 0.5
-        return cross_entropy(pad(logits + (counts / counts.mean()).log(), (0, 1)), labels, label_smoothing=0.05)
-
-    def predictor(self) -> nn.Module:
-        return Predictor(self.net, self._held(), self.settings.statistics)
+    def scorer(self) -> nn.Module:
+        return Scorer(self.net, self._held(), self.settings.statistics)
 
     def state(self) -> State:
         return super().state() | {f"statistics.{name}": array for name, array in asdict(self._held()).items()}
@@ -119,5 +140,9 @@ class CvmPlus(HoldingOut, Anchored):
     def _held(self) -> Statistics:
         return self._statistics or Statistics.empty(self.net.backbone.width)
 
+    def _embedder(self, net: Classifier) -> nn.Module:
+        return Mirrored(net.backbone) if self.settings.flip and self.settings.mirror else net.backbone
+
     def _evened(self, net: Classifier, images: Examples) -> Floats:
-        return self.run(lambda x: evened(net.features(x)), images).astype(np.float64)
+        with mixing(self.settings.mixed):
+            return self.run(lambda x: evened(self._embedder(net)(x)), images).astype(np.float64)

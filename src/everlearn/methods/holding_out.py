@@ -8,14 +8,17 @@ from math import ceil
 from typing import TYPE_CHECKING
 
 import numpy as np
+import torch
+from torch import Tensor, nn
 
+from everlearn.encoders.devices import moved
 from everlearn.encoders.torch_runtime import to_onnx
+from everlearn.methods.anchored import Anchored
 from everlearn.methods.cosine_head import CosineHead
 from everlearn.methods.examples import Examples, Lesson, Memory
 from everlearn.methods.memories import by_class, places
 from everlearn.methods.protocol import Guess, Setup, State, Verdict
 from everlearn.methods.sums import Sums
-from everlearn.methods.trained import Trained
 
 if TYPE_CHECKING:
     from everlearn.encoders.graph import Graph
@@ -23,7 +26,17 @@ if TYPE_CHECKING:
 EVERY = 5
 
 
-class HoldingOut(Trained):
+class ScoresAndFeatures(nn.Module):
+    def __init__(self, embedder: nn.Module, scorer: nn.Module) -> None:
+        super().__init__()
+        self.embedder, self.scorer = embedder, scorer
+
+    def forward(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.embedder(pixels)
+        return self.scorer(features), features
+
+
+class HoldingOut(Anchored):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         self._sums = Sums()
@@ -41,16 +54,19 @@ class HoldingOut(Trained):
         aside = aside.ranked(EVERY * places(aside.labels, aside.ranks) + EVERY - 1).carrying(
             "held", np.ones((len(aside), 1), bool)
         )
-        typical = by_class(replayed + new, 2000)
-        self._sums = Sums()
-        self._sums.add(self.embed(typical), typical.labels)
-        self._novelty = CosineHead(self._sums)
+        if self.setup.calibrated:
+            typical, self._sums = by_class(replayed + new, 2000), Sums()
+            self._sums.add(self.embed(typical), typical.labels)
+            self._novelty = CosineHead(self._sums)
         return by_class(memory + new + aside, memory.capacity)
 
     def judge(self, images: Examples) -> Verdict:
         if not self._sums.counts.any():  # only described so far
             return Verdict(self.scores(images), np.full(len(images), -np.inf))
-        return Verdict(self.scores(images), self._novelty.judge(self.embed(images)).familiarity)
+        features = self.embed(images)
+        with torch.no_grad():
+            scores = self.scorer()(moved(features, self.device)).cpu().numpy()
+        return Verdict(scores, self._novelty.judge(features).familiarity)
 
     def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Verdict]]:
         return ((batch, self.judge(batch)) for batch in examples[_is_held(examples)].batches())
@@ -70,8 +86,8 @@ class HoldingOut(Trained):
     def to_onnx(self, graph: "Graph", x: str) -> tuple[str, str | None]:
         if not self._sums.counts.any():
             return super().to_onnx(graph, x)[0], graph.op("Identity", np.full(1, -np.inf))
-        features = to_onnx(self.net.backbone, self.pixel_size, graph, x)[0]
-        return super().to_onnx(graph, x)[0], self._novelty.to_onnx(graph, features)[1]
+        scores, features = to_onnx(ScoresAndFeatures(self.embedder(), self.scorer()), self.pixel_size, graph, x)
+        return scores, self._novelty.to_onnx(graph, features)[1]
 
     def _choose(self, lesson: Lesson, capacity: int | None) -> np.ndarray:
         """Up to a fifth of each class, by whole groups, and no more than the memory has room for."""

@@ -8,10 +8,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, interpolate, normalize
 
-from everlearn.encoders.torch_runtime import find_device, load_transformer
+from everlearn.encoders.devices import find_device, halved, has_bfloat16, mixing, moved
+from everlearn.encoders.torch_runtime import load_transformer
 from everlearn.encoders.weights import find_weights
 from everlearn.errors import EverlearnError
 from everlearn.methods.examples import Examples, Lesson, Memory
+from everlearn.methods.memories import by_class
 from everlearn.methods.protocol import Floats, Setup, State, Traits
 from everlearn.nets.layers import load_weights, parameter_count, weights_of, widened
 from everlearn.nets.training import Plan, seeded, train
@@ -28,6 +30,7 @@ class L2pSettings:
     epochs: int = setting(5, "Passes over each lesson.", low=1)
     rate: float = setting(0.001875, "Adam's learning rate.")
     batch: int = setting(16, "Current images a step, and as many remembered ones with replay.", low=1)
+    mixed: bool = setting(True, "Whether the ViT multiplies in bfloat16, where the hardware has it.")
 
 
 class Prompts(nn.Module):
@@ -51,6 +54,8 @@ class L2p:
             raise EverlearnError(f"l2p needs a transformers ViT, such as {L2pSettings.network}; not {weights.name}.")
         self._hash, self._side = weights.hash, weights.config["image_size"]
         self._vit: Any = load_transformer(weights).requires_grad_(False).to(self._device)
+        if self._settings.mixed and has_bfloat16(self._device):  # once, and not at each pass
+            self._vit.apply(lambda layer: layer.bfloat16() if isinstance(layer, nn.Linear) else None)
         stated = weights.json("preprocessor_config.json")
         self._mean, self._std = (
             255 * torch.tensor(stated.get(name, 0.5), device=self._device).view(-1, 1, 1)
@@ -60,20 +65,21 @@ class L2p:
         with seeded(setup.seed):
             self.prompts = Prompts(self._settings, weights.config["hidden_size"], 1).to(self._device)
 
-    def learn(self, lesson: Lesson, memory: Memory) -> None:
+    def learn(self, lesson: Lesson, memory: Memory) -> Examples:
         s, seed = self._settings, int(self._setup.random(lesson.number).integers(2**31))
         with seeded(seed):
             self.prompts.head = widened(self.prompts.head, len(lesson.classes))
-        examples = lesson + memory if self.replays else lesson
-        pixels, labels = (torch.tensor(x, device=self._device) for x in (examples.pixels(), examples.labels))
-        queries = torch.cat([self._query(batch) for batch in torch.split(pixels, s.batch)])
+        found = torch.cat([self._query(moved(batch.pixels(), self._device)) for batch in lesson.batches(s.batch)])
+        new = lesson.carrying("query", found.cpu().numpy())  # the ViT is frozen, so a query never changes
+        examples = new + memory if self.replays else new
+        pixels, labels, queries = (
+            moved(x, self._device) for x in (examples.pixels(), examples.labels, np.array(examples.arrays("query")))
+        )
         elsewhere = torch.tensor(~np.isin(np.arange(len(lesson.classes)), lesson.labels), device=self._device)
 
         def loss(batch: Tensor) -> Tensor:
-            current, batch = (
-                len(batch),
-                torch.cat([batch, len(lesson) + torch.randperm(len(examples) - len(lesson))[: s.batch]]),
-            )
+            current, replayed = len(batch), len(lesson) + torch.randperm(len(examples) - len(lesson))[: s.batch]
+            batch = moved(torch.cat([batch, replayed]), self._device)
             self._setup.tally.images += len(batch)
             logits, match = self._prompted(pixels[batch], queries[batch])
             logits = torch.cat([logits[:current].masked_fill(elsewhere, -torch.inf), logits[current:]])
@@ -82,10 +88,11 @@ class L2p:
 
         plan = Plan(s.epochs, s.batch, lambda _: s.rate, clip=1, adam=True)
         train(self.prompts, len(lesson), loss, plan, seed, self._setup.progress, lesson.checkpoint)
+        return by_class(memory + new, memory.capacity)
 
     def scores(self, images: Examples) -> Floats:
         with torch.no_grad():
-            batches = (torch.tensor(batch.pixels(), device=self._device) for batch in images.batches(16))
+            batches = (moved(batch.pixels(), self._device) for batch in images.batches(1))  # bfloat16 rounds by batch
             return torch.cat([self._prompted(x, self._query(x))[0] for x in batches]).cpu().numpy()
 
     def state(self) -> State:
@@ -103,8 +110,9 @@ class L2p:
 
     def _tokens(self, pixels: Tensor) -> Tensor:
         x = interpolate((pixels.permute(0, 3, 1, 2).float() - self._mean) / self._std, self._side, mode="bicubic")
-        tokens: Tensor = self._vit(pixel_values=x).last_hidden_state
-        return tokens
+        with mixing(self._settings.mixed), halved(self._device):
+            tokens: Tensor = self._vit(pixel_values=x).last_hidden_state
+        return tokens.float()
 
     def _query(self, pixels: Tensor) -> Tensor:
         return normalize(self._tokens(pixels)[:, 0])

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from everlearn.encoders.devices import halved
 from everlearn.errors import EverlearnError
 from everlearn.methods.examples import Examples, Lesson, Memory
 from everlearn.methods.memories import by_class, herded, overwriting
@@ -39,8 +40,9 @@ class Branching(Classifier):
         self.head = nn.Linear(backbone.width * (branches + 1), outputs)
 
     def features(self, pixels: Tensor) -> Tensor:
-        shared = self.backbone.lower(self.backbone.normalised(pixels))
-        return torch.cat([pooled(stage(shared)) for stage in (*self.earlier.eval(), self.backbone.upper)], dim=1)
+        with halved(pixels.device):
+            shared = self.backbone.lower(self.backbone.normalised(pixels))
+            return torch.cat([pooled(stage(shared)) for stage in (*self.earlier.eval(), self.backbone.upper)], dim=1)
 
 
 class Memo(Trained):

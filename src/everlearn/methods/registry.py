@@ -53,6 +53,11 @@ def summaries() -> dict[str, str]:
     }
 
 
+def is_registered(method: type[Method]) -> bool:
+    """Whether another process can find it by its name."""
+    return method.traits.name in summaries() and find_method(method.traits.name) is method
+
+
 def find_method(method: MethodLike) -> type[Method]:
     if isinstance(method, str):
         if method in BUILT_IN:

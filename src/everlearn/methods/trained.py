@@ -10,8 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from everlearn.encoders.devices import find_device, moved
 from everlearn.encoders.protocol import Features
-from everlearn.encoders.torch_runtime import find_device, to_onnx
+from everlearn.encoders.torch_runtime import to_onnx
 from everlearn.methods.examples import Examples, Lesson
 from everlearn.methods.protocol import Floats, Setup, State, Traits
 from everlearn.nets.augment import crop_and_flip
@@ -38,6 +39,7 @@ class TrainingSettings:
     replay: int = setting(32, "Remembered images a step.", low=2)
     augment: bool = setting(True, "Whether to shift training images at random.")
     flip: bool = setting(True, "Whether a mirrored image keeps its class. Not so for signs, digits or text.")
+    mixed: bool = setting(True, "Whether to train in bfloat16 where the hardware has it. Predicting is in fp32.")
 
 
 class Classifier(nn.Module):
@@ -62,14 +64,13 @@ class Batches:
 
     def __init__(self, examples: Examples, method: "Trained") -> None:
         self._method = method
-        self.pixels = torch.tensor(examples.pixels(), device=method.device)
-        self.labels = torch.tensor(examples.labels, device=method.device)
+        self.pixels, self.labels = moved(examples.pixels(), method.device), moved(examples.labels, method.device)
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, indices: Tensor) -> tuple[Tensor, Tensor]:
-        indices = indices.repeat(2) if len(indices) == 1 else indices  # batch norm needs two
+        indices = moved(indices.repeat(2) if len(indices) == 1 else indices, self.labels.device)  # batch norm needs two
         settings, pixels = self._method.settings, self.pixels[indices]
         self._method.setup.tally.images += len(indices)
         return crop_and_flip(pixels, flip=settings.flip) if settings.augment else pixels, self.labels[indices]
@@ -101,7 +102,7 @@ class Trained:
         with seeded(self.seed(lesson.number, 0)):
             self.grow(lesson.classes)
         if not self.lessons:
-            self.net.backbone.prepare(torch.tensor(lesson.pixels(np.argsort(lesson.ranks)[:1024]), device=self.device))
+            self.net.backbone.prepare(moved(lesson.pixels(np.argsort(lesson.ranks)[:1024]), self.device))
         self.lessons += 1
         return old
 
@@ -115,7 +116,7 @@ class Trained:
 
     def fit(self, lesson: Lesson, count: int, loss: Callable[[Tensor], Tensor], **plan: Any) -> None:
         s, backbone = self.settings, self.net.backbone
-        usual = Plan(s.epochs, s.batch, lambda _: s.rate, s.momentum, weight_decay=s.weight_decay)
+        usual = Plan(s.epochs, s.batch, lambda _: s.rate, s.momentum, weight_decay=s.weight_decay, mixed=s.mixed)
         chosen = replace(usual, pretrained=backbone if backbone.pretrained else None, **plan)
         train(self.net, count, loss, chosen, self.seed(lesson.number, 1), self.setup.progress, lesson.checkpoint)
 
@@ -150,8 +151,8 @@ class Trained:
 
     def run(self, network: Callable[[Tensor], Tensor], images: Examples) -> Features:
         with torch.no_grad():
-            batches = images.batches(max(1, 2**18 // self.pixel_size**2))
-            return torch.cat([network(torch.tensor(b.pixels(), device=self.device)) for b in batches]).cpu().numpy()
+            batches = images.batches(max(1, 2**17 // self.pixel_size**2))
+            return torch.cat([network(moved(b.pixels(), self.device)) for b in batches]).cpu().numpy()
 
     def new_backbone(self) -> Backbone:
         return new_backbone(self.settings.network, self.pixel_size, pretrained=self.settings.pretrained)

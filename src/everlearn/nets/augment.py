@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from everlearn.encoders.devices import moved
+
 
 def cutmix(batch: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, float]:
     """Paste into each item a box from a partner (Yun et al., 2019; alpha = 1).
@@ -30,5 +32,22 @@ def crop_and_flip(pixels: Tensor, *, flip: bool) -> Tensor:
     rows, columns = torch.randint(2 * pad + 1, (2, count, 1)) + torch.arange(size)
     if flip:
         columns = torch.where(torch.rand(count, 1) < 0.5, columns.flip(1), columns)
+    rows, columns = moved(torch.stack([rows, columns]), pixels.device)
     padded = torch.nn.functional.pad(pixels, (0, 0, pad, pad, pad, pad))
-    return padded[torch.arange(count)[:, None, None], rows[:, :, None], columns[:, None, :]]
+    return padded[torch.arange(count, device=pixels.device)[:, None, None], rows[:, :, None], columns[:, None, :]]
+
+
+def recoloured(pixels: Tensor, strength: float) -> Tensor:
+    """Scale each image's saturation, contrast and brightness by up to `strength` either way. Gives floats."""
+    scales = 1 + strength * (2 * torch.rand(3, len(pixels), 1, 1, 1) - 1)
+    saturation, contrast, brightness = moved(scales, pixels.device)
+    x = pixels.float()
+    grey = x @ x.new_full((3, 1), 1 / 3)
+    level = grey.mean(dim=(1, 2), keepdim=True)
+    return (brightness * level.lerp(grey.lerp(x, saturation), contrast)).clamp_(0, 255)
+
+
+def turned(pixels: Tensor, each: int) -> Tensor:
+    """The first `each` images get one quarter turn, the next as many get two, and the next three."""
+    parts = pixels.tensor_split([each, 2 * each, 3 * each])
+    return torch.cat([part.rot90(turns, (1, 2)) for turns, part in enumerate(parts, 1)])

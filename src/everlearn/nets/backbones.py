@@ -5,6 +5,7 @@ from typing import Any, Self
 import torch
 from torch import Tensor, nn
 
+from everlearn.encoders.devices import halved
 from everlearn.encoders.torch_runtime import loading
 from everlearn.encoders.weights import find_weights
 from everlearn.errors import EverlearnError
@@ -52,7 +53,8 @@ class Backbone(nn.Module):
         return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return pooled(self.upper(self.lower(self.normalised(pixels))))
+        with halved(pixels.device):
+            return pooled(self.upper(self.lower(self.normalised(pixels))))
 
     def train(self, mode: bool = True) -> Self:
         """Pretrained statistics are better than those of a lesson, which may be a few images of one class."""
@@ -60,7 +62,8 @@ class Backbone(nn.Module):
 
 
 def pooled(x: Tensor) -> Tensor:
-    return x.mean(dim=(2, 3)) if x.ndim == 4 else x
+    """Averaged with the channels last, as they lie in memory: the gradient then comes back in that layout too."""
+    return (x.permute(0, 2, 3, 1).mean(dim=(1, 2)) if x.ndim == 4 else x).float()
 
 
 def usual_size(name: str) -> int:

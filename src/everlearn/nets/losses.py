@@ -1,8 +1,8 @@
-"""Losses that the papers define."""
+"""Losses that several methods, or their papers, define."""
 
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity, kl_div, one_hot
+from torch.nn.functional import cosine_similarity, cross_entropy, kl_div, one_hot, pad
 
 
 def mapping_loss(cosines: Tensor, labels: Tensor, margin: float, negatives: str = "mean") -> Tensor:
@@ -22,6 +22,15 @@ def mapping_loss(cosines: Tensor, labels: Tensor, margin: float, negatives: str 
 def retention_loss(cosines: Tensor, earlier: Tensor) -> Tensor:
     """CVM's Eq. 5: an image's distances to the old anchors must keep the pattern that they had."""
     return (1 - cosine_similarity(1 - cosines, 1 - earlier)).mean()
+
+
+def balanced_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """Cross-entropy with each class's log share of the batch added, which keeps new classes from swamping the old.
+
+    A last logit of zero stands for all that is unrelated, so that a lone class has something to be told from.
+    """
+    counts = one_hot(labels, logits.shape[1]).sum(dim=0) + 0.5
+    return cross_entropy(pad(logits + (counts / counts.mean()).log(), (0, 1)), labels, label_smoothing=0.05)
 
 
 def distillation(logits: Tensor, earlier: Tensor, temperature: float) -> Tensor:

@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from everlearn.encoders.devices import mixing
 from everlearn.errors import EverlearnError
 from everlearn.machine import whole_file
 from everlearn.streams import Progress
@@ -31,6 +32,7 @@ class Plan:
     weight_decay: float = 0
     clip: float | None = None  # the gradient's greatest norm
     adam: bool = False
+    mixed: bool = False  # whether backbones may compute in bfloat16
     pretrained: nn.Module | None = None  # a part that learns at GENTLE times the rate
 
 
@@ -54,7 +56,7 @@ def one_cycle(peak: float, epochs: int) -> Callable[[float], float]:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for a block, and leave the caller's random stream as it was."""
-    with torch.random.fork_rng(devices=[]):
+    with torch.random.fork_rng(devices=range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
         torch.manual_seed(seed)
         yield
 
@@ -78,7 +80,7 @@ def train(
     steps, saved = ceil(count / plan.batch), monotonic()
     network.train()
     for epoch in range(_resume(network, optimiser, checkpoint), plan.epochs):
-        with seeded(seed * 100_003 + epoch):
+        with seeded(seed * 100_003 + epoch), mixing(plan.mixed):
             for step, batch in enumerate(torch.randperm(count).tensor_split(steps)):
                 for group in optimiser.param_groups:
                     group["lr"] = group["share"] * plan.rate(epoch + (step + 0.5) / steps)

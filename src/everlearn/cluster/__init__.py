@@ -1,0 +1,1 @@
+"""Spreading work over the machines of a Ray cluster."""

@@ -1,0 +1,30 @@
+"""What a worker does with one job."""
+
+import os
+import warnings
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import everlearn
+from everlearn.cluster.parcels import packed, unpacked
+from everlearn.errors import EverlearnError
+
+Job: TypeAlias = dict[str, Any]
+Fetch: TypeAlias = Callable[[int], bytes]
+"""Gives one of the parcels that the caller has shared, by its number."""
+Work: TypeAlias = Callable[[Job, Fetch], Job]
+
+
+def serve(work: Work, version: str, parcel: bytes, shared: list[Any]) -> bytes:
+    """Errors and warnings that are meant for the user go back as text."""
+    import ray
+
+    os.environ["EVERLEARN_CORES"] = "1"  # which is what Ray has set aside
+    try:
+        if version != everlearn.__version__:
+            raise EverlearnError(f"A worker has everlearn {everlearn.__version__}. Install {version} on every node.")
+        with warnings.catch_warnings(record=True, action="default", category=UserWarning) as caught:
+            answer = work(unpacked(parcel), lambda number: ray.get(shared[number]))
+        return packed(answer | {"warnings": [str(w.message) for w in caught or () if w.category is UserWarning]})
+    except EverlearnError as error:
+        return packed({"error": str(error)})

@@ -1,0 +1,63 @@
+"""Where torch computes, how data gets there, and in what precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from everlearn.errors import EverlearnError
+from everlearn.machine import cores
+
+_MIXING = ContextVar("mixing", default=False)
+
+
+def find_device(name: str) -> torch.device:
+    torch.set_num_threads(min(torch.get_num_threads(), cores()))  # torch knows nothing of a container's quota
+    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    if name == "auto":
+        return torch.device(next(kind for kind in counts if counts[kind]))
+    kind, _, number = name.partition(":")
+    if int(number or 0) >= counts.get(kind, 0):
+        raise EverlearnError(f"torch finds no {name} device on this machine. Use --device cpu, or auto.")
+    return torch.device(name)
+
+
+def moved(batch: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
+    """The batch on the device. From pinned memory, a GPU copies it while it works on the last one."""
+    tensor = batch if isinstance(batch, Tensor) else torch.tensor(batch)
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+@cache
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the hardware multiplies it. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    if device.type == "mps":
+        return torch.backends.mps.is_macos_or_newer(14, 0)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+@contextmanager
+def mixing(allowed: bool) -> Iterator[None]:
+    """Allow `halved` within a block. Autocast over a whole step would round cosines and gradients' products too."""
+    token = _MIXING.set(allowed)
+    try:
+        yield
+    finally:
+        _MIXING.reset(token)
+
+
+@contextmanager
+def halved(device: torch.device) -> Iterator[None]:
+    """Multiply in bfloat16, if `mixing` allows it and the device gains by it."""
+    if _MIXING.get() and has_bfloat16(device):
+        with torch.autocast(device.type, torch.bfloat16):
+            yield
+    else:
+        yield

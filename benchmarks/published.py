@@ -17,16 +17,20 @@ NEAR = 1.0
 INTRODUCTION = f"""# Published figures
 
 `python benchmarks/published.py` writes this page from the files in `benchmarks/results`, which hold every setting,
-version and curve. Figures are in percent, on whole test sets, as the mean ± the standard deviation over seeds.
+version and curve. Figures are in percent, as the mean ± the standard deviation over seeds, and on whole test sets
+unless a row says otherwise. [methods.md](methods.md) has every choice that the papers leave open, and what to make of
+these figures. Most runs shared their machine with other work, so the seconds in their files are no measure of speed.
 
 A verdict is on a row's first figure. *Reproduced* is within {NEAR:g} point of the paper with the paper's own encoder or
 network; otherwise a row is *beaten*, *missed* or *not run*.
 
 **CLARE's figures are with CLIP ViT-B/32, and ours are with DINOv2. Where ours are higher, that shows a stronger
-encoder, and not a better method.** The last table has other heads on the same features. The paper also
-trained for 500 epochs, mixed pixels in CutMix, and reported its best epoch; we mix features and report the last.
-[methods.md](methods.md) has every choice that the papers leave open. Most runs shared their cores with other work, so
-the seconds in their files are no measure of speed.
+encoder, and not a better method.** [Beyond the papers](#beyond-the-papers) has other heads on the same features. The
+paper also trained for 500 epochs, mixed pixels in CutMix, and reported its best epoch; we mix features and report the
+last. Our CIFAR-10 is a JPEG copy, and our GTSRB a copy at 32 px.
+
+**CVM's figures are with ResNet-32 and about 4.75M training images on CIFAR-100.** A row with `network=small` is at a
+reduced budget, and `cvm-plus` is our own method, set against CVM's figures.
 """
 
 
@@ -38,9 +42,12 @@ def differences(row, runs):
         for name, what in (("per_class", "training"), ("test_per_class", "test"))
         if first[name]
     ]
-    encoder = [f"{first['encoder'].rpartition('/')[2]} {first['recipe']['precision']}"] if first["encoder"] else []
+    if first["encoder"]:
+        basis = f"{first['encoder'].rpartition('/')[2]} {first['recipe']['precision']}"
+    else:
+        basis = f"{first['images_trained'] / 1e6:.2g}M images, {first['parameters'] / 1e6:.2f}M parameters"
     seeds = [f"{len(runs)} of {row.seeds} seeds"] if len(runs) < row.seeds else []
-    return ", ".join(encoder + budget + limits + seeds) or "nothing"
+    return ", ".join([basis, *budget, *limits, *seeds])
 
 
 def verdict(row, runs):
@@ -55,13 +62,22 @@ def command(runs):
     return f"`{runs[0]['command'].rpartition(' --seed ')[0]}{seeds}`"
 
 
+def belongs(result, row, name):
+    """An ablation stands in one table only."""
+    ablated = {"anchors": "cvm-table3", "beta": "cvm-table1"}
+    fits = all(table == name for setting, table in ablated.items() if setting in result["chosen"])
+    return fits and row.matches(result) and next(iter(row.figures)) in result
+
+
 def section(name, rows, results, shown):
     lines, absent, metrics = [], [], list(dict.fromkeys(metric for row in rows for metric in row.figures))
+    timed = name == "cvm-table5"
     for row in rows:
-        found = tables.grouped(r for r in results if row.matches(r) and next(iter(row.figures)) in r)
+        found = tables.grouped(result for result in results if belongs(result, row, name))
         for runs in found.values():
             shown += runs
             pairs = [f"{tables.spread(runs, m)} ({row.figures[m]:.2f})" if m in row.figures else "" for m in metrics]
+            pairs += [f"{fmean(run['inference_ms'] for run in runs):.2f}"] if timed else []
             lines.append([row.title, verdict(row, runs), differences(row, runs), command(runs), *pairs])
         if not found:
             absent.append(f"{row.title} ({next(iter(row.figures.values()))})")
@@ -70,21 +86,39 @@ def section(name, rows, results, shown):
     text += f"All of it: `everlearn bench --preset {name}`. The paper's figures are in brackets.\n"
     if lines:
         header = ["row", "verdict", "what differs", "command", *(TITLES[metric] for metric in metrics)]
+        header += ["ms to predict an image, on one core"] * timed
         text += "\n" + tables.markdown(tables.Table(header, lines, 4))
     return text + (f"\n*Not run:* {'; '.join(absent)}.\n" if absent else "")
 
 
+def listed(title, note, results, metrics):
+    """Runs that the papers give no figure for."""
+    lines = [
+        [setting.data, setting.stream, setting.method, setting.encoder, setting.memory, command(runs)]
+        + [tables.spread(runs, metric) for metric in metrics]
+        for setting, runs in tables.grouped(results).items()
+    ]
+    table = tables.Table([*tables.Setting._fields, "command", *(TITLES[metric] for metric in metrics)], lines, 6)
+    return f"\n## {title}\n\n{note}\n\n{tables.markdown(table)}" if lines else ""
+
+
 def page():
-    results, shown = [r for r in read_results(ROOT / "benchmarks" / "results") if not r["validation"]], []
-    presets = clare_tables.PRESETS | cvm_tables.PRESETS
+    everything, shown = read_results(ROOT / "benchmarks" / "results"), []
+    results, presets = [r for r in everything if not r["validation"]], clare_tables.PRESETS | cvm_tables.PRESETS
     names = [name for name in presets if "table" in name and not name.endswith("-reduced")]
     text = INTRODUCTION + "".join(section(name, presets[name], results, shown) for name in names)
-    rest = tables.grouped(result for result in results if result not in shown)
-    metrics = ("last_accuracy", "average_accuracy", "forgetting")
-    lines = [[*setting, command(runs), *(tables.spread(runs, m) for m in metrics)] for setting, runs in rest.items()]
-    header = [*tables.Setting._fields, "command", *(TITLES[metric] for metric in metrics)]
-    text += "\n## Beyond the papers\n\n[methods.md](methods.md#which-head) says what to make of these.\n\n"
-    return text + tables.markdown(tables.Table(header, lines, 6))
+    for title, name, metrics in (
+        ("CVM, Figure 3", "cvm-figure3", ("task_mean_accuracy", "plasticity", "cvm_forgetting")),
+        ("What the language model is worth", "cvm-anchors", ("task_mean_accuracy", "forward_score", "zero_shot")),
+    ):
+        found = [r for r in results if any(row.matches(r) for row in presets[name]) and set(metrics) <= set(r)]
+        text += listed(title, f"All of it: `everlearn bench --preset {name}-reduced`.", found, metrics)
+        shown += found
+    rest = [result for result in results if result not in shown]
+    usual = ("last_accuracy", "average_accuracy", "forgetting")
+    text += listed("Beyond the papers", "Other heads, streams and data sets.", rest, usual)
+    searched = [result for result in everything if result["validation"]]
+    return text + listed("Searches on validation", "No test image had a part in these.", searched, ("last_accuracy",))
 
 
 if __name__ == "__main__":

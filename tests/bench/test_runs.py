@@ -122,3 +122,9 @@ def test_every_row_of_every_preset_is_a_valid_run():
 def test_a_request_that_cannot_run_says_why(options, message):
     with pytest.raises(EverlearnError, match=message):
         bench.run("digits", **options)
+
+
+def test_a_run_that_stops_early_is_the_start_of_the_whole_one(cli):
+    whole, start = (cli("bench", "digits", "--json", *flags).json for flags in ((), ("--stop-after", 3)))
+    assert start["accuracy_matrix"] == whole["accuracy_matrix"][:3] and start["last_accuracy"] == whole["accuracy"][2]
+    assert "--stop-after 3" in start["command"] and len(start["task_counts"]) == 3

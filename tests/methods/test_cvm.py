@@ -4,7 +4,7 @@ from safetensors.numpy import save_file
 
 from everlearn import EverlearnError, Learner
 from everlearn.methods.carried import Statistics
-from pictures import pictures, teach
+from pictures import picture, pictures, teach
 
 
 @pytest.fixture
@@ -80,3 +80,13 @@ def test_other_methods_cannot_describe(learner):
     teach(learner, red=1)
     with pytest.raises(EverlearnError, match="cvm-plus"):
         learner.describe("blue")
+
+
+@pytest.mark.parametrize("flip", [True, False])
+def test_cvm_plus_scores_an_image_as_its_mirror_unless_flips_change_the_class(quick, flip):
+    learner = Learner(method="cvm-plus", settings=quick("cvm-plus") | {"flip": flip, "augment": True})
+    teach(learner, red=8, blue=8)
+    image = np.asarray(picture("green", size=(8, 8)))
+    plain, mirrored = (dict(p.top)["red"] for p in learner.predict([image, image[:, ::-1]]))
+    assert (plain == pytest.approx(mirrored, rel=1e-4)) == flip
+    assert labels(learner, "red") == {"red"} and labels(learner, "blue") == {"blue"}

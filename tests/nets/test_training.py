@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from everlearn import EverlearnError, Learner
+from everlearn.encoders import devices
 from everlearn.nets import training
-from everlearn.nets.augment import crop_and_flip, cutmix
-from everlearn.nets.losses import distillation, mapping_loss, retention_loss
-from pictures import scores, teach
+from everlearn.nets.augment import crop_and_flip, cutmix, recoloured, turned
+from everlearn.nets.losses import balanced_loss, distillation, mapping_loss, retention_loss
+from pictures import picture, scores, teach
 
 COSINES, LABELS = torch.tensor([[0.9, 0.6, 0.1], [0.5, 0.2, 0.4]]), torch.tensor([0, 1])
 
@@ -79,3 +80,38 @@ def test_training_that_diverges_is_an_error_and_leaves_no_model(path, quick):
     with pytest.raises(EverlearnError, match="diverged"):
         teach(Learner(path, method="naive", settings=quick("naive") | {"rate": 1e30}), red=4, blue=4)
     assert not path.exists()
+
+
+def test_recolouring_keeps_grey_grey_and_stays_within_its_strength():
+    with training.seeded(0):
+        x = recoloured(torch.full((200, 2, 2, 3), 100, dtype=torch.uint8), 0.2)
+    assert torch.allclose(x, x[:, :1, :1, :1]) and 80 <= x.min() < 82 and 118 < x.max() <= 120
+
+
+def test_turning_gives_each_part_its_quarter_turns():
+    images = torch.zeros(9, 2, 2, 3)
+    images[:, 0, 0] = 1
+    assert turned(images, 2)[..., 0].flatten(1).argmax(dim=1).tolist() == [2, 2, 3, 3, 1, 1, 0, 0, 0]
+
+
+def test_the_balanced_loss_by_hand():
+    # Counts of 2.5 and 0.5 against their mean give odds of 5 : 1, and 3 for "unrelated".
+    logs = -torch.tensor([5 / 9, 1 / 9, 3 / 9]).log()
+    expected = 0.95 * logs[0] + 0.05 * logs.mean()
+    assert balanced_loss(torch.zeros(2, 2), torch.tensor([0, 0])) == pytest.approx(float(expected))
+
+
+@pytest.mark.parametrize("mixed", [True, False])
+def test_training_is_in_bfloat16_only_if_allowed_and_predicting_never(quick, monkeypatch, mixed):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda device: True)  # emulated, if need be
+    kinds = set()
+
+    def note(layer, inputs, output):
+        if isinstance(layer, torch.nn.Conv2d):
+            kinds.add(output.dtype)
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        teach(learner := Learner(method="er", settings=quick("er") | {"mixed": mixed}, device="cpu"), red=4, blue=4)
+        assert (torch.bfloat16 in kinds) == mixed
+        kinds.clear()
+        assert next(learner.predict(picture("red", 50))).label == "red" and kinds == {torch.float32}

@@ -1,6 +1,7 @@
 """CVM's Tables 1 to 5 and Figures 3 and 4, at the paper's protocol and at a reduced budget."""
 
 from dataclasses import replace
+from typing import Any
 
 from everlearn.bench.published import Row, reduced
 from everlearn.bench.runner import Run
@@ -39,6 +40,7 @@ _TABLE3 = {
     "laion/CLIP-ViT-B-32-laion2B-s34B-b79K": 31.0,
     "google-bert/bert-base-uncased": 29.8,
 }
+_ANCHORS = ("sentence-transformers/all-MiniLM-L6-v2", "google-bert/bert-base-uncased", "random")
 _TABLE4 = {"er": 11.2, "derpp": 8.9, "icarl": 5.9}
 # GTSRB and Aircraft.
 _TABLE5 = {"l2p": (32.4, 34.0), "l2p-er": (74.9, 34.9), "er": (79.4, 35.0), "derpp": (83.6, 36.1), "cvm": (84.8, 36.5)}
@@ -52,6 +54,10 @@ def _row(dataset: str, method: str, figures: dict[str, float], memory: int = 500
     run = Run(dataset, method, scenario, tasks, memory=memory, settings=protocol | settings, transfer=transfer)
     title = ", ".join([method, dataset, f"memory {memory}", *(f"{name}={value}" for name, value in settings.items())])
     return Row(title, run, SEEDS, figures, tuple(settings))
+
+
+def _changed(row: Row, **choices: Any) -> Row:
+    return replace(row, run=replace(row.run, **choices))
 
 
 def _with_ours(rows: list[Row]) -> list[Row]:
@@ -93,7 +99,12 @@ PRESETS = {
             for m, f in _TABLE5.items()
         ]
     ),
-    "cvm-figure3": [_row("cifar100", "cvm", {}, memory, beta=beta) for memory in (500, 2000) for beta in (1, 10, 100)],
+    "cvm-figure3": [
+        _changed(_row("cifar100", "cvm", {}, memory, beta=beta), stop_after=5)
+        for memory in (500, 2000)
+        for beta in (1, 10, 100)
+    ],
     "cvm-figure4": [replace(row, figures={}) for row in _transfer],
+    "cvm-anchors": [_changed(_row("cifar100", "cvm", {}, anchors=name), transfer=True) for name in _ANCHORS],
 }
 PRESETS |= {f"{name}-reduced": [reduced(row) for row in rows] for name, rows in PRESETS.items()}

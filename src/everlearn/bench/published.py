@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 
 from everlearn.bench.runner import Result, Run
 
+_EPOCHS = {"naive": 6, "lwf": 6, "icarl": 6, "memo": 6, "ewc": 5, "agem": 2}
+
 
 @dataclass(frozen=True)
 class Row:
@@ -29,12 +31,14 @@ class Row:
 def reduced(row: Row) -> Row:
     """The row at a budget that two cores can finish: one seed, and for a trained network the small one, briefly.
 
-    On CIFAR-100 that is still 0.25M training images or more, with every class and the whole test set.
+    The budget is in images, replays counted, so a method that replays more gets fewer epochs. On CIFAR-100 each
+    trains on about 0.3M, with every class and the whole test set.
     """
     run = row.run
     if str(run.method).startswith("l2p"):
         run = replace(run, per_class=20, test_per_class=10, settings={**run.settings, "epochs": 2})
     elif run.method not in ("clare", "cvm-plus"):
         size = {"size": 32} if run.dataset == "tiny-imagenet" else {}
-        run = replace(run, settings={**run.settings, **size, "network": "small", "epochs": 5})
+        epochs = _EPOCHS.get(str(run.method), 3)
+        run = replace(run, settings={**run.settings, **size, "network": "small", "epochs": epochs})
     return replace(row, run=run, seeds=1)

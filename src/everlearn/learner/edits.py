@@ -46,9 +46,11 @@ def forget_images(change: Change, sources: Sources) -> Changed:
     a folder may be filled anew each week.
     """
     model, present, gone, below = change.base, list[Source](), set[int](), set[int]()
-    for source in each_source(sources):
-        path = os.path.abspath(user_path(source)) if isinstance(source, str | os.PathLike) else ""
-        keys = model.rows.keys_below(path) if path else []
+    given = list(each_source(sources))
+    paths = [os.path.abspath(user_path(source)) if isinstance(source, str | os.PathLike) else "" for source in given]
+    taught = model.rows.keys_below(filter(None, paths))
+    for source, path in zip(given, paths, strict=True):
+        keys = taught.get(path, [])
         if keys and not os.path.exists(path) and not archive_of(path):
             gone.update(keys)
         else:

@@ -89,11 +89,20 @@ class Rows:
         """The example with this file's bytes, or else with its picture."""
         return self._first("id = ?", id) or self._first("picture = ?", picture)
 
-    def keys_below(self, source: str) -> list[int]:
-        """The remembered examples that came from this file, or from within this folder."""
-        file, folder = _blob(source), _blob(os.path.join(source, ""))
-        query = f"SELECT key FROM {_SAVED} (source = ?1 OR substr(source, 1, length(?2)) = ?2)"
-        return [key for (key,) in self._db.run(query, file, folder)]
+    def keys_below(self, paths: Iterable[str]) -> dict[str, list[int]]:
+        """For each path, the remembered examples that came from that file, or from within that folder."""
+        found: dict[str, list[int]] = {path: [] for path in paths}
+        rows = self._db.stream(f"SELECT key, CAST(source AS BLOB) FROM {_SAVED} source IS NOT NULL") if found else ()
+        for key, source in rows:
+            try:
+                path, last = source.decode(errors="surrogatepass"), None
+            except ValueError as error:
+                raise self._db.damaged(error) from error
+            while path != last:
+                if path in found:
+                    found[path].append(key)
+                path, last = os.path.dirname(path), path
+        return found
 
     def keys(self, label: int | None = None) -> list[int]:
         where = "TRUE" if label is None else f"class = {label:d}"

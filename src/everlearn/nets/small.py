@@ -3,6 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from everlearn.nets.winograd import Convolution
+
 WIDTH = 384
 FILTERS = 16
 
@@ -41,6 +43,6 @@ def small_network() -> tuple[nn.Module, nn.Module]:
 
 def _layer(inputs: int, outputs: int, *, pool: bool = False) -> list[nn.Module]:
     """It starts as the identity where the widths allow. Pooling before the norm quarters the norm's work."""
-    convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False)
+    convolution = Convolution(inputs, outputs)
     nn.init.dirac_(convolution.weight[:inputs])
     return [convolution, *[nn.MaxPool2d(2, ceil_mode=True)] * pool, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]

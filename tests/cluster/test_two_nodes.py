@@ -1,6 +1,6 @@
 """A real Ray cluster on loopback. Its nodes have a cache of their own, no weights, and another working folder."""
 
-from contextlib import closing
+from contextlib import closing, suppress
 
 import numpy as np
 import psutil
@@ -33,13 +33,19 @@ class Nodes:
             patch.setenv("HF_HUB_OFFLINE", "1")
             return self.cluster.add_node(**NODE, **options)
 
+    def processes(self, node):
+        return psutil.Process(node.all_processes["raylet"][0].process.pid).children(recursive=True)
+
     def workers(self, node):
-        raylet = psutil.Process(node.all_processes["raylet"][0].process.pid)
-        return [
-            child
-            for child in raylet.children(recursive=True)
-            if child.cmdline()[:1] != [] and "ray::" in child.cmdline()[0]
-        ]
+        """Not the node's agents, which would take it with them."""
+        return [child for child in self.processes(node) if child.name().startswith(("ray::IDLE", "ray::serve"))]
+
+    def crash(self, node):
+        orphans = self.processes(node)
+        self.cluster.remove_node(node, allow_graceful=False)
+        for orphan in orphans:
+            with suppress(psutil.NoSuchProcess):
+                orphan.kill()
 
 
 @pytest.fixture(scope="module")
@@ -148,7 +154,7 @@ def test_killing_a_worker_and_then_a_node_loses_nothing_and_counts_nothing_twice
                 worker.kill()
                 killed.append(worker.pid)
         elif done == 192:
-            nodes.cluster.remove_node(nodes.second, allow_graceful=False)
+            nodes.crash(nodes.second)
             killed.append("node")
 
     for name, options in (("spread", {"ray": nodes.address, "progress": kill}), ("local", {})):

@@ -81,10 +81,12 @@ def test_agem_projects_out_what_opposes_the_memory():
 
 def test_agem_forgets_less_than_naive(stream):
     def old_loss(name):
-        method, _, examples, _ = stream(name)
-        return torch.nn.functional.cross_entropy(torch.tensor(method.scores(examples[:16])), torch.tensor(LABELS[:16]))
+        """With the batch's own norms, as in training: that is the loss which A-GEM protects."""
+        method, _, examples, _ = stream(name, replay=16)
+        logits = torch.tensor(method.run(method.net.train(), examples[:16]))
+        return torch.nn.functional.cross_entropy(logits, torch.tensor(LABELS[:16]))
 
-    assert old_loss("agem") < old_loss("naive")
+    assert old_loss("agem") < 0.5 * old_loss("naive")
 
 
 def test_derpp_keeps_the_logits_that_each_example_had_and_stays_near_them(stream):

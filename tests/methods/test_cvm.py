@@ -84,9 +84,12 @@ def test_other_methods_cannot_describe(learner):
 
 @pytest.mark.parametrize("flip", [True, False])
 def test_cvm_plus_scores_an_image_as_its_mirror_unless_flips_change_the_class(quick, flip):
-    learner = Learner(method="cvm-plus", settings=quick("cvm-plus") | {"flip": flip, "augment": True})
+    learner = Learner(
+        method="cvm-plus",
+        settings=quick("cvm-plus") | {"flip": flip, "augment": True, "first_epochs": 10, "size": 32, "statistics": 0},
+    )
     teach(learner, red=8, blue=8)
-    image = np.asarray(picture("green", size=(8, 8)))
-    plain, mirrored = (dict(p.top)["red"] for p in learner.predict([image, image[:, ::-1]]))
-    assert (plain == pytest.approx(mirrored, rel=1e-4)) == flip
+    image = np.asarray(picture("green", size=(32, 32)))
+    plain, mirrored = (min(dict(p.top).values()) for p in learner.predict([image, image[:, ::-1]]))
+    assert (plain == pytest.approx(mirrored, rel=1e-3, abs=0)) == flip
     assert labels(learner, "red") == {"red"} and labels(learner, "blue") == {"blue"}

@@ -66,7 +66,7 @@ class Planned:
 
     def saved(self) -> Result | None:
         with suppress(OSError, ValueError):
-            return self.path and dict(json.loads(self.path.read_bytes()))
+            return dict(json.loads(self.path.read_bytes())) if self.path else None
         return None
 
     def finished(self, measured: Result) -> Result:

@@ -12,9 +12,8 @@ from typing import Any, TypeVar
 from unittest.mock import patch
 from urllib.parse import urlsplit
 
-import everlearn
 from everlearn.cluster.parcels import packed, unpacked
-from everlearn.cluster.worker import Job, Work, serve
+from everlearn.cluster.worker import VERSION, Job, Work, serve
 from everlearn.errors import EverlearnError, needs_extra
 from everlearn.machine import cores
 
@@ -85,7 +84,7 @@ class Cluster:
             for number, (kept, job) in enumerate(jobs):
                 if number % 64 == 0:  # nodes come and go
                     ahead = 2 + 2 * int(self._ray.cluster_resources().get(resource, 0))
-                pending[remote.remote(work, everlearn.__version__, packed(job), self._shared)] = kept
+                pending[remote.remote(work, VERSION, packed(job), self._shared)] = kept
                 while len(pending) >= ahead:
                     yield self._next(pending, resource, ordered)
             while pending:

@@ -3,12 +3,13 @@
 import os
 import warnings
 from collections.abc import Callable
+from importlib import metadata
 from typing import Any, TypeAlias
 
-import everlearn
 from everlearn.cluster.parcels import packed, unpacked
 from everlearn.errors import EverlearnError
 
+VERSION = metadata.version("everlearn")
 Job: TypeAlias = dict[str, Any]
 Fetch: TypeAlias = Callable[[int], bytes]
 """Gives one of the parcels that the caller has shared, by its number."""
@@ -21,8 +22,8 @@ def serve(work: Work, version: str, parcel: bytes, shared: list[Any]) -> bytes:
 
     os.environ["EVERLEARN_CORES"] = "1"  # which is what Ray has set aside
     try:
-        if version != everlearn.__version__:
-            raise EverlearnError(f"A worker has everlearn {everlearn.__version__}. Install {version} on every node.")
+        if version != VERSION:
+            raise EverlearnError(f"A worker has everlearn {VERSION}. Install {version} on every node.")
         with warnings.catch_warnings(record=True, action="default", category=UserWarning) as caught:
             answer = work(unpacked(parcel), lambda number: ray.get(shared[number]))
         return packed(answer | {"warnings": [str(w.message) for w in caught or () if w.category is UserWarning]})

@@ -39,7 +39,7 @@ def looked_at(
     if cluster := model.opening.cluster:
         from everlearn.cluster import encoding
 
-        encoder = model.choices.encoder and model.opening.sent_encoder(model.choices.encoder)
+        encoder = model.opening.sent_encoder(record) if (record := model.choices.encoder) else None
         pixels = bool(pixel_size(model.method))
         seen = encoding.looked_at(cluster, photos, size, encoder, wanted, thumbnails=thumbnails, pixels=pixels)
     else:

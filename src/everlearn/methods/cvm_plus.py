@@ -56,7 +56,7 @@ class Mirrored(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         features: Tensor = self.backbone(torch.cat([pixels, pixels.flip(2)]))
-        return features.unflatten(0, (2, -1)).mean(dim=0)  # type: ignore[no-any-return]
+        return torch.unflatten(features, 0, (2, -1)).mean(dim=0)
 
 
 class Scorer(nn.Module):
@@ -89,10 +89,11 @@ class CvmPlus(HoldingOut):
         current, remembered, net = Batches(lesson, self), Batches(memory, self), self.net
         if not old:  # names in one prompt, or of one kind of thing, share most of their embedding
             net.centre = net.anchors[net.taught].sum(dim=0) / (net.taught.sum() + DOUBT)
-        classes, places = current.labels.unique(return_inverse=True)
+        classes, places = torch.unique(current.labels, return_inverse=True)
         turns = s.turns * (1 if old else 2) if s.flip and s.augment and not net.backbone.pretrained else 0
         with seeded(self.seed(lesson.number, 2)):  # anchors for this lesson's classes, turned, which are learned
-            net.turned = nn.Linear(net.head.out_features, 3 * len(classes) if turns else 1).to(self.device)
+            learned = nn.Linear(net.head.out_features, 3 * len(classes) if turns else 1)
+        net.turned = learned.to(self.device)
 
         def loss(batch: Tensor) -> Tensor:
             x, y = current.with_replay(batch, remembered)
@@ -101,7 +102,7 @@ class CvmPlus(HoldingOut):
             cosines, taught = net.outputs(features), int(net.taught.sum())
             rivals, targets = cosines[:, net.taught], net.taught.cumsum(0)[y] - 1
             if each:
-                rivals = torch.cat([rivals, normalize(net.head(features)) @ normalize(net.turned.weight).T], dim=1)
+                rivals = torch.cat([rivals, normalize(net.head(features)) @ normalize(learned.weight).T], dim=1)
                 quarter = torch.arange(3 * each, device=self.device) // each
                 targets[: 3 * each] = taught + 3 * places[batch[: 3 * each]] + quarter
             total = balanced_loss(LOGIT_SCALE * rivals, targets)

@@ -55,7 +55,9 @@ class L2p:
         self._hash, self._side = weights.hash, weights.config["image_size"]
         self._vit: Any = load_transformer(weights).requires_grad_(False).to(self._device)
         if self._settings.mixed and has_bfloat16(self._device):  # once, and not at each pass
-            self._vit.apply(lambda layer: layer.bfloat16() if isinstance(layer, nn.Linear) else None)
+            for layer in self._vit.modules():
+                if isinstance(layer, nn.Linear):
+                    layer.bfloat16()
         stated = weights.json("preprocessor_config.json")
         self._mean, self._std = (
             255 * torch.tensor(stated.get(name, 0.5), device=self._device).view(-1, 1, 1)

@@ -44,7 +44,7 @@ def recoloured(pixels: Tensor, strength: float) -> Tensor:
     x = pixels.float()
     grey = x @ x.new_full((3, 1), 1 / 3)
     level = grey.mean(dim=(1, 2), keepdim=True)
-    return (brightness * level.lerp(grey.lerp(x, saturation), contrast)).clamp_(0, 255)
+    return level.lerp(grey.lerp(x, saturation), contrast).mul_(brightness).clamp_(0, 255)
 
 
 def turned(pixels: Tensor, each: int) -> Tensor:

@@ -56,7 +56,8 @@ def one_cycle(peak: float, epochs: int) -> Callable[[float], float]:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch for a block, and leave the caller's random stream as it was."""
-    with torch.random.fork_rng(devices=range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)):
+    gpus = torch.cuda.device_count() if torch.cuda.is_initialized() else 0  # type: ignore[no-untyped-call]
+    with torch.random.fork_rng(devices=range(gpus)):
         torch.manual_seed(seed)
         yield
 

@@ -20,7 +20,7 @@ def test_the_mapping_loss_by_hand(negatives, expected):
 
 
 def test_with_one_class_the_mapping_loss_is_the_distance_to_its_anchor():
-    assert mapping_loss(COSINES[:, :1], torch.tensor([0, 0]), 0.5) == pytest.approx(0.3)
+    assert mapping_loss(COSINES[:, :1], torch.tensor([0, 0]), 0.5, "sum") == pytest.approx(0.3)
 
 
 def test_the_retention_loss_by_hand():

@@ -102,7 +102,7 @@ PRESETS = {
     "cvm-figure3": [
         _changed(_row("cifar100", "cvm", {}, memory, beta=beta), stop_after=5)
         for memory in (500, 2000)
-        for beta in (1, 10, 100)
+        for beta in (3, 30, 300)
     ],
     "cvm-figure4": [replace(row, figures={}) for row in _transfer],
     "cvm-anchors": [_changed(_row("cifar100", "cvm", {}, anchors=name), transfer=True) for name in _ANCHORS],

@@ -32,8 +32,8 @@ class AnchorSettings(TrainingSettings):
 
 @dataclass(frozen=True)
 class MappingSettings(AnchorSettings):
-    alpha: float = setting(0.5, "The mapping loss's margin.", high=2)
-    negatives: str = setting("mean", "How the wrong classes' hinges combine.", choices=("mean", "sum", "hardest"))
+    alpha: float = setting(0.1, "The mapping loss's margin.", high=2)
+    negatives: str = setting("sum", "How the wrong classes' hinges combine.", choices=("mean", "sum", "hardest"))
 
 
 class Mapper(Classifier):

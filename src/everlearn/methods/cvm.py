@@ -15,7 +15,7 @@ from everlearn.settings import setting
 
 @dataclass(frozen=True)
 class CvmSettings(MappingSettings):
-    beta: float = setting(10.0, "The retention loss's weight.")
+    beta: float = setting(30.0, "The retention loss's weight.")
 
 
 class Cvm(HoldingOut):

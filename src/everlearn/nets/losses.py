@@ -5,7 +5,7 @@ from torch import Tensor
 from torch.nn.functional import cosine_similarity, cross_entropy, kl_div, one_hot, pad
 
 
-def mapping_loss(cosines: Tensor, labels: Tensor, margin: float, negatives: str = "mean") -> Tensor:
+def mapping_loss(cosines: Tensor, labels: Tensor, margin: float, negatives: str) -> Tensor:
     """CVM's Eq. 4: an image must be nearer to its own anchor than to a wrong one, by `margin`.
 
     With one class there is no wrong anchor, and the loss is the distance to the right one.

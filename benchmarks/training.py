@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from time import perf_counter
+from unittest.mock import patch
 
 import numpy as np
 import onnxruntime
@@ -19,6 +20,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from everlearn import Learner
 from everlearn.encoders import registry
+from everlearn.encoders.devices import has_bfloat16
+from everlearn.nets import winograd
 from everlearn.streams import batched, in_threads
 
 SETTINGS = {"anchors": "random", "first_epochs": 1, "epochs": 8, "least_steps": 0}
@@ -30,7 +33,10 @@ def noise(count, size=32):
 
 
 def trained(mixed):
-    """A second lesson, which has replay and the old network. One step is counted, five profiled, the rest timed."""
+    """A second lesson, which has replay and the old network. One step is counted, five profiled, the rest timed.
+
+    The count is of the operations that are carried out, so what Winograd's method saves is not in it.
+    """
     counter, profile, times = FlopCounterMode(display=False), torch.profiler.profile(), []
     at_step = {2: counter.__enter__, 3: lambda: counter.__exit__(None, None, None), 4: profile.start, 9: profile.stop}
 
@@ -44,7 +50,8 @@ def trained(mixed):
         learner.learn(noise(count), labels=first + np.arange(count) % 10)
     step, spent = median(np.diff(times[10:])), Counter()
     for event in profile.key_averages():
-        spent["convolutions" if "conv" in event.key else event.key] += event.self_cpu_time_total
+        product = "conv" in event.key or event.key.endswith("mm")
+        spent["matrix products and convolutions" if product else event.key] += event.self_cpu_time_total
     shares = {name: round(time / spent.total(), 3) for name, time in spent.most_common(8)}
     return learner, {"images_a_second": 128 / step, "gflops": counter.get_total_flops() / step / 1e9, "profile": shares}
 
@@ -67,8 +74,10 @@ def predicting(learner, work):
 
 def main():
     options, result = parser(__doc__).parse_args(), {"fp32_peak_gflops": peak(int8=False)}
-    for name in ("fp32", "mixed"):
-        learner, result[name] = trained(mixed=name == "mixed")
+    ways = {"fp32 without winograd": (), "fp32": winograd.SIDES}
+    for name, sides in (ways | {"mixed": ()} if has_bfloat16(torch.device("cpu")) else ways).items():
+        with patch.object(winograd, "SIDES", sides):
+            learner, result[name] = trained(mixed=name == "mixed")
         result[name]["share_of_peak"] = result[name]["gflops"] / result["fp32_peak_gflops"]
     with TemporaryDirectory() as work:
         result["predicting"] = predicting(learner, Path(work))

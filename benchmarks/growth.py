@@ -72,6 +72,7 @@ def models(work, photos):
 
 def lessons(work, files):
     result = {}
+    run("-m", "everlearn", "learn", work / "warm", files[0], "--label", "a", "--set", "size=28")  # builds the graph
     for count in (10_000, 100_000):
         for number, file in enumerate(files[:count]):
             if number < 100:

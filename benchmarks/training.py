@@ -21,7 +21,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from everlearn import Learner
 from everlearn.encoders import registry
 from everlearn.encoders.devices import has_bfloat16
-from everlearn.nets import winograd
+from everlearn.nets import convolution
 from everlearn.streams import batched, in_threads
 
 SETTINGS = {"anchors": "random", "first_epochs": 1, "epochs": 8, "least_steps": 0}
@@ -74,9 +74,9 @@ def predicting(learner, work):
 
 def main():
     options, result = parser(__doc__).parse_args(), {"fp32_peak_gflops": peak(int8=False)}
-    ways = {"fp32 without winograd": (), "fp32": winograd.SIDES}
+    ways = {"fp32 without winograd": (), "fp32": convolution.SIDES}
     for name, sides in (ways | {"mixed": ()} if has_bfloat16(torch.device("cpu")) else ways).items():
-        with patch.object(winograd, "SIDES", sides):
+        with patch.object(convolution, "SIDES", sides):
             learner, result[name] = trained(mixed=name == "mixed")
         result[name]["share_of_peak"] = result[name]["gflops"] / result["fp32_peak_gflops"]
     with TemporaryDirectory() as work:

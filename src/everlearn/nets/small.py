@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from everlearn.nets.winograd import Convolution
+from everlearn.nets.convolution import Convolution
 
 WIDTH = 384
 FILTERS = 16

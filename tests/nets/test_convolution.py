@@ -4,7 +4,7 @@ from torch.nn.functional import conv2d
 from torch.utils.flop_counter import FlopCounterMode
 
 from everlearn.nets.training import seeded
-from everlearn.nets.winograd import Convolution
+from everlearn.nets.convolution import Convolution
 
 
 def computed(convolve, layer, images):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from everlearn.bench.runner import Result, Run
 
 _EPOCHS = {"naive": 6, "lwf": 6, "icarl": 6, "memo": 6, "ewc": 5, "agem": 2}
+_OURS = {"gtsrb": {"first_epochs": 20, "epochs": 8}, "tiny-imagenet": {"size": 32, "first_epochs": 15, "epochs": 6}}
 
 
 @dataclass(frozen=True)
@@ -41,4 +42,6 @@ def reduced(row: Row) -> Row:
         size = {"size": 32} if run.dataset == "tiny-imagenet" else {}
         epochs = _EPOCHS.get(str(run.method), 3)
         run = replace(run, settings={**run.settings, **size, "network": "small", "epochs": epochs})
+    elif run.method == "cvm-plus" and run.dataset in _OURS:
+        run = replace(run, settings=_OURS[run.dataset])
     return replace(row, run=run, seeds=1)

@@ -12,7 +12,7 @@ from everlearn.errors import EverlearnError
 from everlearn.nets import resnet32, small
 
 OWN = {"small": (small.small_network, small.WIDTH), "resnet32": (resnet32.resnet32, resnet32.WIDTH)}
-OWN_SIZE, TIMM_SIZE = 32, 128
+OWN_SIZE, TIMM_SIZE = 32, 224
 
 
 class Backbone(nn.Module):

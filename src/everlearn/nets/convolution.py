@@ -44,7 +44,8 @@ class Convolution(nn.Conv2d):
         tiles = (into @ input.permute(2, 3, 0, 1).reshape(side * side, -1)).view(36, -1, channels)
         weights = (kernel @ self.weight.permute(2, 3, 1, 0).reshape(9, -1)).view(36, channels, -1)
         outputs = (back @ (tiles @ weights).view(36, -1)).view(4, 4, side // 4, side // 4, count, -1)
-        return outputs.permute(4, 2, 0, 3, 1, 5).reshape(count, side, side, -1).permute(0, 3, 1, 2)
+        outputs = outputs.permute(4, 2, 0, 3, 1, 5).contiguous()  # on a view, batch norm is several times slower
+        return outputs.view(count, side, side, -1).permute(0, 3, 1, 2)
 
     def _as_one_product(self, input: Tensor, side: int) -> Tensor:
         """On so small a map, ONNX Runtime's convolution waits on the weights, which it reads again for each image."""

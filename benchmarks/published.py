@@ -27,7 +27,7 @@ network; otherwise a row is *beaten*, *missed* or *not run*.
 **CLARE's figures are with CLIP ViT-B/32, and ours are with DINOv2. Where ours are higher, that shows a stronger
 encoder, and not a better method.** [Beyond the papers](#beyond-the-papers) has other heads on the same features. The
 paper also trained for 500 epochs, mixed pixels in CutMix, and reported its best epoch; we mix features and report the
-last. Our CIFAR-10 is a JPEG copy, and our GTSRB a copy at 32 px.
+last. Our CIFAR-10 is a lossless copy: a JPEG copy costs `clare` 8 points. Our GTSRB is a copy at 32 px.
 
 **CVM's figures are with ResNet-32 and about 4.75M training images on CIFAR-100.** A row with `network=small` is at a
 reduced budget, and `cvm-plus` is our own method, set against CVM's figures.

@@ -3,8 +3,8 @@ import torch
 from torch.nn.functional import conv2d
 from torch.utils.flop_counter import FlopCounterMode
 
-from everlearn.nets.training import seeded
 from everlearn.nets.convolution import Convolution
+from everlearn.nets.training import seeded
 
 
 def computed(convolve, layer, images):

@@ -34,6 +34,12 @@ def test_an_export_agrees_with_its_model(name, quick, tmp_path):
     check(learner, tmp_path / "model.onnx", tolerance=0.03)
 
 
+def test_an_export_levels_images_as_its_model_does(quick, tmp_path):
+    teach(learner := Learner(method="cvm-plus", settings=quick("cvm-plus") | {"levels": True}), red=6, blue=6)
+    learner.export(tmp_path / "model.onnx")
+    check(learner, tmp_path / "model.onnx", tolerance=0.03)
+
+
 def test_a_model_of_one_class_exports_with_a_fixed_shape(tmp_path):
     teach(learner := Learner(encoder="pixels", settings={"expand": 16}), red=5)
     with pytest.raises(EverlearnError, match="--size 12"):

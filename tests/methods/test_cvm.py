@@ -93,3 +93,15 @@ def test_cvm_plus_scores_an_image_as_its_mirror_unless_flips_change_the_class(qu
     plain, mirrored = (min(dict(p.top).values()) for p in learner.predict([image, image[:, ::-1]]))
     assert (plain == pytest.approx(mirrored, rel=1e-3, abs=0)) == flip
     assert labels(learner, "red") == {"red"} and labels(learner, "blue") == {"blue"}
+
+
+@pytest.mark.parametrize("levels", [True, False])
+def test_with_levels_a_reopened_model_scores_a_dim_photo_as_a_bright_one(path, quick, levels):
+    teach(
+        Learner(path, method="cvm-plus", settings=quick("cvm-plus") | {"levels": levels, "statistics": 0}),
+        red=8,
+        blue=8,
+    )
+    image = np.asarray(picture("red", size=(8, 8)))
+    bright, dim = (min(dict(p.top).values()) for p in Learner(path).predict([image, image // 3]))
+    assert (np.log(dim) == pytest.approx(np.log(bright), rel=0.02)) == levels

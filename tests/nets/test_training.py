@@ -6,7 +6,7 @@ import torch
 from everlearn import EverlearnError, Learner
 from everlearn.encoders import devices
 from everlearn.nets import training
-from everlearn.nets.augment import crop_and_flip, cutmix, recoloured, turned
+from everlearn.nets.augment import crop_and_flip, cutmix, recoloured, turned, warped
 from everlearn.nets.losses import balanced_loss, distillation, mapping_loss, retention_loss
 from pictures import picture, scores, teach
 
@@ -54,6 +54,16 @@ def test_images_shift_by_up_to_four_pixels_and_flip_only_if_allowed():
     with training.seeded(0):
         columns = [set(crop_and_flip(images, flip=flip).nonzero()[:, 2].tolist()) for flip in (False, True)]
     assert columns == [set(range(4, 13)), {*range(4, 13), *range(19, 28)}]
+
+
+def test_warping_moves_a_mark_within_its_strength_and_shows_no_black_edge():
+    images = torch.full((300, 32, 32, 3), 100, dtype=torch.uint8)
+    images[:, 15:17, 7:9] = 200
+    with training.seeded(0):
+        plain, flipped = (warped(images, 0.15, flip=flip) for flip in (False, True))
+    columns, either = (set(x.sum(dim=(1, 3)).argmax(dim=1).tolist()) for x in (plain, flipped))
+    assert set(range(5, 11)) <= columns <= set(range(2, 13)) and {7, 24} <= either
+    assert plain.min() == pytest.approx(100)
 
 
 @pytest.mark.parametrize("method", ["clare", "cvm-plus", "l2p"])

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 from everlearn.bench.runner import Result, Run
 
 _EPOCHS = {"naive": 6, "lwf": 6, "icarl": 6, "memo": 6, "ewc": 5, "agem": 2}
-_OURS = {"gtsrb": {"first_epochs": 20, "epochs": 8}, "tiny-imagenet": {"size": 32, "first_epochs": 15, "epochs": 6}}
+_OURS: dict[str, dict[str, object]] = {
+    "gtsrb": {"first_epochs": 20, "epochs": 8, "levels": True, "warp": 0.15, "distillation": 0.5, "steadiness": 1},
+    "tiny-imagenet": {"size": 32, "first_epochs": 15, "epochs": 6},
+}
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from everlearn.encoders.protocol import Features
 from everlearn.encoders.torch_runtime import to_onnx
 from everlearn.methods.examples import Examples, Lesson
 from everlearn.methods.protocol import Floats, Setup, State, Traits
-from everlearn.nets.augment import crop_and_flip
+from everlearn.nets.augment import crop_and_flip, warped
 from everlearn.nets.backbones import Backbone, new_backbone, usual_size
 from everlearn.nets.layers import load_weights, parameter_count, weights_of, widened
 from everlearn.nets.training import Plan, seeded, train
@@ -38,6 +38,8 @@ class TrainingSettings:
     batch: int = setting(32, "Current images a step.", low=2)
     replay: int = setting(32, "Remembered images a step.", low=2)
     augment: bool = setting(True, "Whether to shift training images at random.")
+    warp: float = setting(0.0, "How far they are also stretched, sheared and turned; 0.15 suits signs.", high=0.5)
+    levels: bool = setting(False, "Whether to level each image's brightness and contrast, for photos in any light.")
     flip: bool = setting(True, "Whether a mirrored image keeps its class. Not so for signs, digits or text.")
     mixed: bool = setting(True, "Whether to train in bfloat16 where the hardware has it. Predicting is in fp32.")
 
@@ -71,9 +73,11 @@ class Batches:
 
     def take(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         indices = moved(indices.repeat(2) if len(indices) == 1 else indices, self.labels.device)  # batch norm needs two
-        settings, pixels = self._method.settings, self.pixels[indices]
+        s, pixels = self._method.settings, self.pixels[indices]
         self._method.setup.tally.images += len(indices)
-        return crop_and_flip(pixels, flip=settings.flip) if settings.augment else pixels, self.labels[indices]
+        if s.augment:
+            pixels = warped(pixels, s.warp, flip=s.flip) if s.warp else crop_and_flip(pixels, flip=s.flip)
+        return pixels, self.labels[indices]
 
     def draw(self, count: int) -> Tensor:
         return torch.randperm(len(self))[:count]
@@ -155,7 +159,9 @@ class Trained:
             return torch.cat([network(moved(b.pixels(), self.device)) for b in batches]).cpu().numpy()
 
     def new_backbone(self) -> Backbone:
-        return new_backbone(self.settings.network, self.pixel_size, pretrained=self.settings.pretrained)
+        backbone = new_backbone(self.settings.network, self.pixel_size, pretrained=self.settings.pretrained)
+        backbone.blueprint["levels"] = self.settings.levels
+        return backbone
 
     def place(self, net: Classifier) -> None:
         self.net = net.to(self.device, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]

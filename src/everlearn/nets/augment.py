@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import affine_grid, grid_sample, pad
 
 from everlearn.encoders.devices import moved
 
@@ -28,15 +29,25 @@ def cutmix(batch: Tensor, axes: Sequence[int]) -> tuple[Tensor, Tensor, float]:
 def crop_and_flip(pixels: Tensor, *, flip: bool) -> Tensor:
     """Shift each image (n, size, size, 3) by up to an eighth of its side (4 px in 32), and perhaps mirror it."""
     count, size = pixels.shape[:2]
-    pad = size // 8
-    rows, columns = torch.randint(2 * pad + 1, (2, count, 1)) + torch.arange(size)
+    margin = size // 8
+    rows, columns = torch.randint(2 * margin + 1, (2, count, 1)) + torch.arange(size)
     if flip:
         columns = torch.where(torch.rand(count, 1) < 0.5, columns.flip(1), columns)
     rows, columns = moved(torch.stack([rows, columns]), pixels.device)
-    padded = torch.nn.functional.pad(pixels, (0, 0, pad, pad, pad, pad))
-    side, images = size + 2 * pad, torch.arange(count, device=pixels.device)[:, None]
+    padded = pad(pixels, (0, 0, margin, margin, margin, margin))
+    side, images = size + 2 * margin, torch.arange(count, device=pixels.device)[:, None]
     places = (images * side + rows)[:, :, None] * side + columns[:, None, :]
     return padded.reshape(-1, 3).index_select(0, places.flatten()).view(pixels.shape)  # a third of indexing's time
+
+
+def warped(pixels: Tensor, strength: float, *, flip: bool) -> Tensor:
+    """Stretch, shear, turn and shift each image: every entry of its affine map moves by up to `strength`."""
+    maps = torch.eye(2, 3) + strength * (2 * torch.rand(len(pixels), 2, 3) - 1)
+    if flip:
+        maps[torch.rand(len(pixels)) < 0.5, 0] *= -1
+    images = pixels.permute(0, 3, 1, 2).float()
+    grid = affine_grid(moved(maps, pixels.device), list(images.shape), align_corners=False)
+    return grid_sample(images, grid, padding_mode="border", align_corners=False).permute(0, 2, 3, 1).contiguous()
 
 
 def recoloured(pixels: Tensor, strength: float) -> Tensor:

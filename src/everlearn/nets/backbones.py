@@ -50,6 +50,8 @@ class Backbone(nn.Module):
                 stem.fit(self.normalised(pixels[:: 1 + pixels.numel() // 2**22]))
 
     def normalised(self, pixels: Tensor) -> Tensor:
+        if self.blueprint.get("levels"):
+            return levelled(pixels.float()).permute(0, 3, 1, 2)
         return (pixels.permute(0, 3, 1, 2).float() - self.mean) / self.std
 
     def forward(self, pixels: Tensor) -> Tensor:
@@ -59,6 +61,15 @@ class Backbone(nn.Module):
     def train(self, mode: bool = True) -> Self:
         """Pretrained statistics are better than those of a lesson, which may be a few images of one class."""
         return super().train(mode and not self.pretrained)
+
+
+def levelled(pixels: Tensor) -> Tensor:
+    """Each image in standard deviations of its own middle, where its subject is. A bright sky is softly cut at 3."""
+    side = int(pixels.shape[1])
+    middle = pixels[:, side // 5 : side - side // 5, side // 5 : side - side // 5]
+    mean = middle.mean(dim=(1, 2, 3), keepdim=True)
+    spread = ((middle - mean).square().mean(dim=(1, 2, 3), keepdim=True) + 4).sqrt()  # a blank image stays blank
+    return 3 * torch.tanh((pixels - mean) / (3 * spread))
 
 
 def pooled(x: Tensor) -> Tensor:

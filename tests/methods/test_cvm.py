@@ -28,6 +28,11 @@ def test_old_classes_are_taught_and_predicted_with_the_language_model_absent(met
         teach(learner, green=1)
 
 
+def test_a_missing_language_model_is_named_as_what_new_classes_need(quick, tmp_path):
+    with pytest.raises(EverlearnError, match=r"New classes need the language model.*gone does not exist"):
+        teach(Learner(method="cvm", settings=quick("cvm") | {"anchors": tmp_path / "gone"}), red=2)
+
+
 def test_cvm_plus_learns_one_class_at_a_time_from_a_few_images(quick):
     learner = Learner(method="cvm-plus", settings=quick("cvm-plus") | {"least_steps": 10})
     for colour in ("red", "blue", "green"):

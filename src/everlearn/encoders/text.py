@@ -39,7 +39,10 @@ def find_anchors(source: str, names: Sequence[str], text: str | None = None) -> 
                 "but better after: everlearn describe MODEL LABEL 'a few words on how it looks'",
                 stacklevel=2,
             )
-        weights = find_weights(source)
+        try:
+            weights = find_weights(source)
+        except EverlearnError as error:
+            raise EverlearnError(f"New classes need the language model, for their anchors. {error}") from error
         vectors = _embedded(weights, [text] if text else [PROMPT + name.replace("_", " ") for name in names])
         space = weights.hash
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32), space

@@ -103,7 +103,7 @@ def _from_hub(name: str, revision: str | None) -> Weights:
         cause = str(error).strip().partition("\n")[0]
         raise EverlearnError(
             f"Cannot download {name} from huggingface.co, and it is not on this machine. Check the name and the "
-            "network; or copy its config.json and model.safetensors into a folder, and give that folder in its "
-            f"place (--encoder FOLDER). The cause: {cause}"
+            "network, or copy it from another machine's Hugging Face cache. As --encoder, or as a new model's "
+            f"anchors or network, a folder with its files will also do. The cause: {cause}"
         ) from error
     return Weights(name, folder, folder.name)

@@ -30,7 +30,10 @@ paper also trained for 500 epochs, mixed pixels in CutMix, and reported its best
 last. Our CIFAR-10 is a lossless copy: a JPEG copy costs `clare` 8 points. Our GTSRB is a copy at 32 px.
 
 **CVM's figures are with ResNet-32 and about 4.75M training images on CIFAR-100.** A row with `network=small` is at a
-reduced budget, and `cvm-plus` is our own method, set against CVM's figures.
+reduced budget, and `cvm-plus` is our own method, set against CVM's figures. To save time, runs whose file has
+`versions.small_network` computed that network's layers with a faster AVX-512 routine, which is not part of everlearn
+and agrees with it up to rounding. Their last test was by everlearn's own code. As on any other processor, their
+commands give close figures and not the same digits.
 """
 
 
@@ -112,7 +115,8 @@ def page():
         ("What the language model is worth", "cvm-anchors", ("task_mean_accuracy", "forward_score", "zero_shot")),
     ):
         found = [r for r in results if any(row.matches(r) for row in presets[name]) and set(metrics) <= set(r)]
-        text += listed(title, f"All of it: `everlearn bench --preset {name}-reduced`.", found, metrics)
+        note = f"All of it: `everlearn bench --preset {name}-reduced`. Where a row does not say, β is 30, with MiniLM."
+        text += listed(title, note, found, metrics)
         shown += found
     rest = [result for result in results if result not in shown]
     usual = ("last_accuracy", "average_accuracy", "forgetting")

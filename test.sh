@@ -3,7 +3,7 @@
 set -euo pipefail
 cd "$(dirname "$0")"
 [ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
-.venv/bin/python -m pip install --quiet --editable ".[dev]"
+.venv/bin/python -m pip install --quiet --no-compile --editable ".[dev]"
 
 # The page's tests need a browser. Where one cannot be installed they are skipped, and pytest says why.
 if ! command -v chromium chromium-browser google-chrome >/dev/null && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then

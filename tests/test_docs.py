@@ -35,7 +35,7 @@ def test_the_examples_run(page, cli):
 
 
 def test_every_link_between_pages_leads_somewhere():
-    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^):#]+)", page.read_text("utf-8"))]
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\(([^):#]+)[)#]", page.read_text("utf-8"))]
     assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 

@@ -15,7 +15,8 @@ def test_local_starts_a_cluster_and_ends_it(tmp_path):
         [*command, "--encoder", "pixels", "--ray", "local"], cwd=tmp_path, env=marked, capture_output=True
     )
     assert done.returncode == 0
-    assert not [line for line in done.stderr.splitlines() if b"authentication token" not in line]  # Ray's, once
+    said = [line for line in done.stderr.splitlines() if not line.startswith(b"Reading: ")]  # progress, if slow
+    assert not [line for line in said if b"authentication token" not in line]  # Ray's, once
     assert b"learned 6 images" in done.stdout
     left = [p for p in psutil.process_iter(["environ"]) if (p.info["environ"] or {}).get("STARTED_BY") == str(tmp_path)]
     assert not psutil.wait_procs(left, timeout=20)[1]

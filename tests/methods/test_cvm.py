@@ -51,6 +51,14 @@ def test_a_described_class_is_predicted_and_can_be_taught_later(method, quick, a
     assert learner.classes == {"blue": 8, "ruby": 4} and labels(learner, "red") == {"ruby"}
 
 
+@pytest.mark.parametrize("method", ["cvm", "cvm-plus"])
+def test_lessons_go_on_after_every_class_is_forgotten(method, quick):
+    teach(learner := Learner(method=method, settings=quick(method)), red=4)
+    learner.forget(label="red")
+    teach(learner, blue=8, green=8)
+    assert labels(learner, "blue") == {"blue"} and labels(learner, "green") == {"green"}
+
+
 def test_two_classes_with_one_anchor_are_an_error_that_names_them(quick, anchors):
     teach(learner := Learner(method="cvm", settings=quick("cvm") | {"anchors": anchors}), red=2)
     with pytest.raises(EverlearnError, match="'RED' and 'red' have the same anchor"):

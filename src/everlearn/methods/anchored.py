@@ -76,6 +76,8 @@ class Anchored(Trained):
         old = super().begin(lesson)
         self.net.taught[np.unique(lesson.labels)] = True
         self.net.taught &= torch.tensor([bool(name) for name in lesson.classes], device=self.device)
+        if isinstance(old, Mapper):  # nothing is retained of a class that has been forgotten since
+            old.taught &= self.net.taught[: len(old.taught)]
         return old
 
     def grow(self, classes: tuple[str, ...]) -> None:

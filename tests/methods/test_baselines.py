@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from everlearn import Lesson, Memory
+from everlearn import EverlearnError, Lesson, Memory
 from everlearn.methods.agem import projected
 from everlearn.methods.examples import InHand, table
 from everlearn.methods.making import Choices
@@ -124,9 +124,22 @@ def test_l2p_changes_only_its_prompts_and_the_current_classes_rows(stream):
     assert not any(np.array_equal(now[name], first[name]) for name in ("prompts.tokens", "prompts.keys"))
 
 
-def test_l2p_with_replay_trains_the_old_rows_too(stream):
-    method, first, *_ = stream("l2p-er")
+def test_l2p_can_show_its_vit_a_smaller_picture(stream):
+    seen = set()
+
+    def watch(method):
+        method._vit.embeddings.register_forward_hook(lambda _, images, tokens: seen.add(tokens.shape[1]))
+
+    method, _, examples, _ = stream("l2p", watch, side=8)
+    assert seen == {1 + 2 * 2} and (method.scores(examples[16:])[:, 2:].argmax(axis=1) == LABELS[:16]).mean() > 0.8
+    with pytest.raises(EverlearnError, match="patches of 4 pixels"):
+        stream("l2p", side=10)
+
+
+def test_l2p_with_replay_trains_the_old_rows_too_and_lets_the_new_classes_win(stream):
+    method, first, examples, _ = stream("l2p-er")
     assert not np.array_equal(method.state()["prompts.head.weight"][:2], first["prompts.head.weight"])
+    assert (method.scores(examples).argmax(axis=1) == LABELS).mean() > 0.9
 
 
 @pytest.mark.parametrize(("network", "low", "high"), [("resnet32", 463_000, 465_000), ("small", 900_000, 1_000_000)])

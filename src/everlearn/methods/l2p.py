@@ -23,6 +23,7 @@ from everlearn.settings import setting
 @dataclass(frozen=True)
 class L2pSettings:
     network: str = setting("google/vit-base-patch16-224", "A transformers ViT, by hub id or folder. It stays frozen.")
+    side: int = setting(0, "Pixels a side that the ViT sees; 0 is its own. Fewer are faster, and less accurate.")
     pool: int = setting(20, "Prompts in the pool.", low=1)
     length: int = setting(5, "Tokens in a prompt.", low=1)
     chosen: int = setting(5, "Prompts that an image picks.", low=1)
@@ -52,9 +53,12 @@ class L2p:
         weights = find_weights(self._settings.network)
         if weights.config.get("model_type") != "vit":
             raise EverlearnError(f"l2p needs a transformers ViT, such as {L2pSettings.network}; not {weights.name}.")
-        self._hash, self._side = weights.hash, weights.config["image_size"]
+        self._hash, self._side = weights.hash, self._settings.side or weights.config["image_size"]
+        if self._side % (patch := weights.config["patch_size"]):
+            raise EverlearnError(f"{weights.name} sees patches of {patch} pixels. Set side to a multiple of that.")
+        self._rounds = self._settings.mixed and has_bfloat16(self._device)
         self._vit: Any = load_transformer(weights).requires_grad_(False).to(self._device)
-        if self._settings.mixed and has_bfloat16(self._device):  # once, and not at each pass
+        if self._rounds:  # once, and not at each pass
             for layer in self._vit.modules():
                 if isinstance(layer, nn.Linear):
                     layer.bfloat16()
@@ -73,7 +77,9 @@ class L2p:
             self.prompts.head = widened(self.prompts.head, len(lesson.classes))
         found = torch.cat([self._query(moved(batch.pixels(), self._device)) for batch in lesson.batches(s.batch)])
         new = lesson.carrying("query", found.cpu().numpy())  # the ViT is frozen, so a query never changes
-        examples = new + memory if self.replays else new
+        kept = by_class(memory + new, memory.capacity)
+        # Only replay sets the new classes against the old. Without their own images in it, they would never win.
+        examples = new + kept if self.replays and len(memory) else new
         pixels, labels, queries = (
             moved(x, self._device) for x in (examples.pixels(), examples.labels, np.array(examples.arrays("query")))
         )
@@ -90,11 +96,12 @@ class L2p:
 
         plan = Plan(s.epochs, s.batch, lambda _: s.rate, clip=1, adam=True)
         train(self.prompts, len(lesson), loss, plan, seed, self._setup.progress, lesson.checkpoint)
-        return by_class(memory + new, memory.capacity)
+        return kept
 
     def scores(self, images: Examples) -> Floats:
         with torch.no_grad():
-            batches = (moved(batch.pixels(), self._device) for batch in images.batches(1))  # bfloat16 rounds by batch
+            size = 1 if self._rounds else self._settings.batch  # bfloat16 rounds by batch
+            batches = (moved(batch.pixels(), self._device) for batch in images.batches(size))
             return torch.cat([self._prompted(x, self._query(x))[0] for x in batches]).cpu().numpy()
 
     def state(self) -> State:
@@ -113,7 +120,7 @@ class L2p:
     def _tokens(self, pixels: Tensor) -> Tensor:
         x = interpolate((pixels.permute(0, 3, 1, 2).float() - self._mean) / self._std, self._side, mode="bicubic")
         with mixing(self._settings.mixed), halved(self._device):
-            tokens: Tensor = self._vit(pixel_values=x).last_hidden_state
+            tokens: Tensor = self._vit(pixel_values=x, interpolate_pos_encoding=True).last_hidden_state
         return tokens.float()
 
     def _query(self, pixels: Tensor) -> Tensor:

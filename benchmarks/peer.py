@@ -4,6 +4,7 @@ python benchmarks/peer.py DATA --out benchmarks/results/peer.json
 
 Run it on an idle machine, in an environment of its own that has everlearn[torch,bench] and avalanche-lib. DATA holds
 CIFAR-10. Each core takes a method and a seed, and runs both sides in turn on one thread. It resumes from --out.
+Avalanche's copy of the network convolves with torch's own layers, as its users' would.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean, variance
 from time import perf_counter
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -30,13 +32,14 @@ from everlearn.bench import dataset as datasets
 from everlearn.bench.reader import DatasetReader
 from everlearn.bench.runner import Run, Runner
 from everlearn.machine import cores
+from everlearn.nets import convolution
 from everlearn.nets.backbones import new_backbone
 from everlearn.streams import silent
 
 METHODS = ("naive", "er", "ewc", "lwf", "agem", "derpp", "icarl")
 SEEDS, TASKS, CLASSES, MEMORY, BATCH = 3, 5, 10, 500, 32
-PER_CLASS, TEST_PER_CLASS = 550, 200
-SETTINGS = {"network": "small", "epochs": 3, "rate": 0.03}
+PER_CLASS, TEST_PER_CLASS = 500, 200
+SETTINGS = {"network": "small", "epochs": 2, "rate": 0.1}
 AUGMENT = transforms.Compose([transforms.RandomCrop(32, padding=4), transforms.RandomHorizontalFlip()])
 
 
@@ -79,6 +82,7 @@ def strategy(method, body, head):
     return kind(model=model, criterion=nn.CrossEntropyLoss(), **own, **shared)
 
 
+@patch.object(convolution, "SIDES", ())
 def theirs(method, seed, order, train, test):
     """As our runs are timed: learning each task, and then testing on the classes seen."""
     options = {"fixed_class_order": order, "class_ids_from_zero_from_first_exp": True, "train_transform": AUGMENT}

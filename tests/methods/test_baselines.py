@@ -21,7 +21,7 @@ LABELS = np.repeat(np.arange(4), 8)
 def stream(quick):
     """Teach red and green, and then blue and yellow. Gives the method, its first state, the examples and the memory."""
 
-    def run(name, second=None, **settings):
+    def run(name, second=None, classes=4, **settings):
         method = Choices.make(find_method(name), None, None, quick(name) | settings).build(None, calibrated=False)
         images = [picture(list(COLOURS)[label], n, (method.pixel_size,) * 2) for n, label in enumerate(LABELS)]
         reader, rows = InHand(np.stack(images)), table(np.arange(32), LABELS, np.arange(32), 1 + LABELS // 2)
@@ -30,7 +30,7 @@ def stream(quick):
         first = method.state() | {"scores": method.scores(reader.examples())}
         if second:
             second(method)
-        kept = teach(method, Lesson(rows[16:], reader, list(COLOURS), 2), memory)
+        kept = teach(method, Lesson(rows[16 : 8 * classes], reader, list(COLOURS)[:classes], 2), memory)
         return method, first, reader.examples(LABELS), kept
 
     return run
@@ -136,10 +136,10 @@ def test_l2p_can_show_its_vit_a_smaller_picture(stream):
         stream("l2p", side=10)
 
 
-def test_l2p_with_replay_trains_the_old_rows_too_and_lets_the_new_classes_win(stream):
-    method, first, examples, _ = stream("l2p-er")
+def test_l2p_with_replay_trains_the_old_rows_too_and_sets_a_new_class_against_them(stream):
+    method, first, examples, _ = stream("l2p-er", classes=3)  # masked to one class, the lesson's own loss is zero
     assert not np.array_equal(method.state()["prompts.head.weight"][:2], first["prompts.head.weight"])
-    assert (method.scores(examples).argmax(axis=1) == LABELS).mean() > 0.9
+    assert (method.scores(examples[:24]).argmax(axis=1) == LABELS[:24]).mean() > 0.9
 
 
 @pytest.mark.parametrize(("network", "low", "high"), [("resnet32", 463_000, 465_000), ("small", 900_000, 1_000_000)])

@@ -13,6 +13,7 @@ from everlearn.bench.report import read_results
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs" / "published.md"
 NEAR = 1.0
+ACCURACY = "task_mean_accuracy"
 
 INTRODUCTION = f"""# Published figures
 
@@ -35,6 +36,14 @@ reduced budget, and `cvm-plus` is our own method, set against CVM's figures. To 
 and agrees with it up to rounding. Their last test was by everlearn's own code. As on any other processor, their
 commands give close figures and not the same digits.
 """
+RANKING = """
+## Every method at one budget
+
+`everlearn bench --preset cvm-ranking-reduced`: CIFAR-100, 10 tasks, memory 500, the small network, one seed. The budget
+is in images, replays counted. `joint` has all the classes in one task. [methods.md](methods.md#which-baseline) says how
+the rates were chosen, and how far the paper's ranking holds.
+
+"""
 
 
 def differences(row, runs):
@@ -56,7 +65,8 @@ def differences(row, runs):
 def verdict(row, runs):
     metric, paper = next(iter(row.figures.items()))
     lead, first = 100 * fmean(run[metric] for run in runs) - paper, runs[0]
-    same = "clip" in first["encoder"].lower() if first["encoder"] else first["settings"]["network"] != "small"
+    own = first["settings"].get("network") != "small" and not first["settings"].get("side")
+    same = "clip" in first["encoder"].lower() if first["encoder"] else own
     return "reproduced" if same and abs(lead) <= NEAR else "beaten" if lead > 0 else "missed"
 
 
@@ -74,13 +84,11 @@ def belongs(result, row, name):
 
 def section(name, rows, results, shown):
     lines, absent, metrics = [], [], list(dict.fromkeys(metric for row in rows for metric in row.figures))
-    timed = name == "cvm-table5"
     for row in rows:
         found = tables.grouped(result for result in results if belongs(result, row, name))
         for runs in found.values():
             shown += runs
             pairs = [f"{tables.spread(runs, m)} ({row.figures[m]:.2f})" if m in row.figures else "" for m in metrics]
-            pairs += [f"{fmean(run['inference_ms'] for run in runs):.2f}"] if timed else []
             lines.append([row.title, verdict(row, runs), differences(row, runs), command(runs), *pairs])
         if not found:
             absent.append(f"{row.title} ({next(iter(row.figures.values()))})")
@@ -89,9 +97,29 @@ def section(name, rows, results, shown):
     text += f"All of it: `everlearn bench --preset {name}`. The paper's figures are in brackets.\n"
     if lines:
         header = ["row", "verdict", "what differs", "command", *(TITLES[metric] for metric in metrics)]
-        header += ["ms to predict an image, on one core"] * timed
         text += "\n" + tables.markdown(tables.Table(header, lines, 4))
     return text + (f"\n*Not run:* {'; '.join(absent)}.\n" if absent else "")
+
+
+def ranking(results, shown):
+    """The paper's place is among the methods that it has."""
+    rows = cvm_tables.PRESETS["cvm-ranking-reduced"]
+    papers = sorted((row.figures[ACCURACY] for row in rows if row.figures), reverse=True)
+    found = [(row, [result for result in results if is_exactly(result, row)]) for row in rows]
+    lines = []
+    for row, runs in sorted(((row, runs) for row, runs in found if runs), key=lambda pair: -pair[1][0][ACCURACY]):
+        shown += runs
+        paper, first = row.figures.get(ACCURACY), runs[0]
+        budget = [f"{first['settings']['rate']:g}", f"{first['images_trained'] / 1e6:.2f}M"]
+        theirs = [f"{paper:.1f}", str(1 + papers.index(paper))] if paper else ["–", "–"]
+        lines.append([row.run.method, *budget, tables.spread(runs, ACCURACY), *theirs])
+    header = ["method", "rate", "images trained on", TITLES[ACCURACY], "in the paper", "its place there"]
+    return RANKING + tables.markdown(tables.Table(header, lines, 1))
+
+
+def is_exactly(result, row):
+    chosen = row.run.settings
+    return row.matches(result) and set(result["chosen"]) <= set(chosen) and chosen.items() <= result["settings"].items()
 
 
 def listed(title, note, results, metrics):
@@ -110,6 +138,7 @@ def page():
     results, presets = [r for r in everything if not r["validation"]], clare_tables.PRESETS | cvm_tables.PRESETS
     names = [name for name in presets if "table" in name and not name.endswith("-reduced")]
     text = INTRODUCTION + "".join(section(name, presets[name], results, shown) for name in names)
+    text += ranking(results, shown)
     for title, name, metrics in (
         ("CVM, Figure 3", "cvm-figure3", ("task_mean_accuracy", "plasticity", "cvm_forgetting")),
         ("What the language model is worth", "cvm-anchors", ("task_mean_accuracy", "forward_score", "zero_shot")),

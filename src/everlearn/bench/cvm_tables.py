@@ -108,3 +108,12 @@ PRESETS = {
     "cvm-anchors": [_changed(_row("cifar100", "cvm", {}, anchors=name), transfer=True) for name in _ANCHORS],
 }
 PRESETS |= {f"{name}-reduced": [reduced(row) for row in rows] for name, rows in PRESETS.items()}
+
+# Every method that starts from scratch, at one budget. `joint` has all the classes at once.
+_PLUS_BRIEFLY = {"first_epochs": 10, "epochs": 4}
+PRESETS["cvm-ranking-reduced"] = [
+    *(reduced(_row("cifar100", method, _accuracy(figures[0]))) for method, figures in _TABLE1.items()),
+    _changed(reduced(_row("cifar100", "cvm-plus", {})), settings=_PLUS_BRIEFLY),
+    reduced(_row("cifar100", "memo", {})),
+    reduced(_changed(_row("cifar100", "joint", {}), tasks=1, memory="all")),
+]

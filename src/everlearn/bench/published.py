@@ -5,9 +5,14 @@ from dataclasses import dataclass, replace
 
 from everlearn.bench.runner import Result, Run
 
-_EPOCHS = {"naive": 6, "lwf": 6, "icarl": 6, "memo": 6, "ewc": 5, "agem": 2}
+_EPOCHS = {"naive": 6, "joint": 6, "lwf": 6, "icarl": 5, "memo": 5, "ewc": 5, "agem": 2}  # the others have 3
+# Where another rate beat the default on CIFAR-100's validation split.
+_RATES = {"agem": 0.3, "icarl": 0.3, "memo": 1.0, "er-lm": 1.0, "er-ewc-lm": 1.0, "derpp-lm": 1.0}
+_SIGNS = {"levels": True, "warp": 0.15}
+_BY_DATASET: dict[str, Mapping[str, object]] = {"gtsrb": {"epochs": 4, **_SIGNS}, "tiny-imagenet": {"size": 32}}
+_TWENTY_TASKS: dict[str, dict[str, object]] = {"naive": {"epochs": 5, "rate": 0.3}, "memo": {"epochs": 3, "batch": 64}}
 _OURS: dict[str, dict[str, object]] = {
-    "gtsrb": {"first_epochs": 20, "epochs": 8, "levels": True, "warp": 0.15, "distillation": 0.5, "steadiness": 1},
+    "gtsrb": {"first_epochs": 20, "epochs": 8, "distillation": 0.5, "steadiness": 1, **_SIGNS},
     "tiny-imagenet": {"size": 32, "first_epochs": 15, "epochs": 6},
 }
 
@@ -38,13 +43,18 @@ def reduced(row: Row) -> Row:
     The budget is in images, replays counted, so a method that replays more gets fewer epochs. On CIFAR-100 each
     trains on about 0.3M, with every class and the whole test set.
     """
-    run = row.run
+    run = replace(row.run, settings={**row.run.settings, **_reduced_settings(row.run)})
     if str(run.method).startswith("l2p"):
-        run = replace(run, per_class=20, test_per_class=10, settings={**run.settings, "epochs": 2})
-    elif run.method not in ("clare", "cvm-plus"):
-        size = {"size": 32} if run.dataset == "tiny-imagenet" else {}
-        epochs = _EPOCHS.get(str(run.method), 3)
-        run = replace(run, settings={**run.settings, **size, "network": "small", "epochs": epochs})
-    elif run.method == "cvm-plus" and run.dataset in _OURS:
-        run = replace(run, settings=_OURS[run.dataset])
+        run = replace(run, per_class=20, test_per_class=10)
     return replace(row, run=run, seeds=1)
+
+
+def _reduced_settings(run: Run) -> Mapping[str, object]:
+    method = str(run.method)
+    if method.startswith("l2p"):
+        return {"epochs": 2, "side": 64}
+    if method in ("clare", "cvm-plus"):
+        return _OURS.get(run.dataset, {}) if method == "cvm-plus" else {}
+    rate = {"rate": _RATES[method]} if method in _RATES else {}
+    longer = _TWENTY_TASKS.get(method, {}) if run.tasks == 20 else {}
+    return {"network": "small", "epochs": _EPOCHS.get(method, 3), **rate, **_BY_DATASET.get(run.dataset, {}), **longer}

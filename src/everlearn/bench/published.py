@@ -53,8 +53,10 @@ def _reduced_settings(run: Run) -> Mapping[str, object]:
     method = str(run.method)
     if method.startswith("l2p"):
         return {"epochs": 2, "side": 64}
-    if method in ("clare", "cvm-plus"):
-        return _OURS.get(run.dataset, {}) if method == "cvm-plus" else {}
+    if method == "clare":
+        return {}
+    if method == "cvm-plus":
+        return _OURS.get(run.dataset, {})
     rate = {"rate": _RATES[method]} if method in _RATES else {}
     longer = _TWENTY_TASKS.get(method, {}) if run.tasks == 20 else {}
     return {"network": "small", "epochs": _EPOCHS.get(method, 3), **rate, **_BY_DATASET.get(run.dataset, {}), **longer}

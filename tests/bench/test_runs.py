@@ -8,6 +8,7 @@ from sklearn.datasets import load_digits
 from everlearn import EverlearnError, Learner, bench
 from everlearn.bench.layouts import DIGITS
 from everlearn.bench.presets import PRESETS
+from everlearn.bench.report import read_results
 from everlearn.bench.scenarios import SCENARIOS
 from everlearn.encoders.dinov2 import Dinov2
 from everlearn.methods.making import Choices
@@ -89,6 +90,14 @@ def test_an_interrupted_run_resumes_with_the_same_result(own, method, quick):
 def test_transfer_is_measured_on_the_classes_still_to_come(own, quick):
     (result,) = bench.run(own, "cvm-plus", tasks=2, transfer=True, settings=quick("cvm-plus"))
     assert result["forward_score_by_task"] == [1] and 0 <= result["zero_shot"] <= 1 and result["inference_ms"] > 0
+
+
+def test_the_tables_give_the_inference_time_of_a_method_that_reads_pixels(cli, own):
+    flags = ("bench", own, "--method", "er", "--tasks", 2, "--set", "epochs=1", "--set", "size=8", "--out", "out")
+    printed, (result,) = cli(*flags).out, read_results(Path("out"))
+    (row,) = csv.DictReader(Path("out/table.csv").read_text("utf-8-sig").splitlines())
+    assert float(row["inference ms"]) == pytest.approx(result["inference_ms"], abs=0.005)
+    assert row["inference ms"] in printed
 
 
 def test_a_preset_prints_the_papers_figures_beside_ours(cli, tmp_path):

@@ -110,10 +110,9 @@ PRESETS = {
 PRESETS |= {f"{name}-reduced": [reduced(row) for row in rows] for name, rows in PRESETS.items()}
 
 # Every method that starts from scratch, at one budget. `joint` has all the classes at once.
-_PLUS_BRIEFLY = {"first_epochs": 10, "epochs": 4}
 PRESETS["cvm-ranking-reduced"] = [
     *(reduced(_row("cifar100", method, _accuracy(figures[0]))) for method, figures in _TABLE1.items()),
-    _changed(reduced(_row("cifar100", "cvm-plus", {})), settings=_PLUS_BRIEFLY),
+    reduced(_row("cifar100", "cvm-plus", {}), first_epochs=10, epochs=4),
     reduced(_row("cifar100", "memo", {})),
     reduced(_changed(_row("cifar100", "joint", {}), tasks=1, memory="all")),
 ]

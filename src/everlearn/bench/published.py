@@ -10,7 +10,6 @@ _EPOCHS = {"naive": 6, "joint": 6, "lwf": 6, "icarl": 5, "memo": 5, "ewc": 5, "a
 _RATES = {"agem": 0.3, "icarl": 0.3, "memo": 1.0, "er-lm": 1.0, "er-ewc-lm": 1.0, "derpp-lm": 1.0}
 _SIGNS = {"levels": True, "warp": 0.15}
 _BY_DATASET: dict[str, Mapping[str, object]] = {"gtsrb": {"epochs": 4, **_SIGNS}, "tiny-imagenet": {"size": 32}}
-_TWENTY_TASKS: dict[str, dict[str, object]] = {"naive": {"epochs": 5, "rate": 0.3}, "memo": {"epochs": 3, "batch": 64}}
 _OURS: dict[str, dict[str, object]] = {
     "gtsrb": {"first_epochs": 20, "epochs": 8, "distillation": 0.5, "steadiness": 1, **_SIGNS},
     "tiny-imagenet": {"size": 32, "first_epochs": 15, "epochs": 6},
@@ -37,13 +36,13 @@ class Row:
         )
 
 
-def reduced(row: Row) -> Row:
+def reduced(row: Row, **settings: object) -> Row:
     """The row at a budget that two cores can finish: one seed, and for a trained network the small one, briefly.
 
     The budget is in images, replays counted, so a method that replays more gets fewer epochs. On CIFAR-100 each
     trains on about 0.3M, with every class and the whole test set.
     """
-    run = replace(row.run, settings={**row.run.settings, **_reduced_settings(row.run)})
+    run = replace(row.run, settings={**row.run.settings, **_reduced_settings(row.run), **settings})
     if str(run.method).startswith("l2p"):
         run = replace(run, per_class=20, test_per_class=10)
     return replace(row, run=run, seeds=1)
@@ -58,5 +57,4 @@ def _reduced_settings(run: Run) -> Mapping[str, object]:
     if method == "cvm-plus":
         return _OURS.get(run.dataset, {})
     rate = {"rate": _RATES[method]} if method in _RATES else {}
-    longer = _TWENTY_TASKS.get(method, {}) if run.tasks == 20 else {}
-    return {"network": "small", "epochs": _EPOCHS.get(method, 3), **rate, **_BY_DATASET.get(run.dataset, {}), **longer}
+    return {"network": "small", "epochs": _EPOCHS.get(method, 3), **rate, **_BY_DATASET.get(run.dataset, {})}

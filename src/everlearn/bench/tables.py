@@ -12,6 +12,7 @@ from everlearn.bench.metrics import TITLES
 from everlearn.bench.runner import Result
 from everlearn.spreadsheets import as_text
 
+_COLUMNS = TITLES | {"inference_ms": "inference ms"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "±": r"$\pm$", "–": "--"}
 
 
@@ -56,14 +57,15 @@ def grouped(results: Iterable[Result]) -> dict[Setting, list[Result]]:
 
 
 def spread(results: Sequence[Result], metric: str) -> str:
-    """In percent, with the sample standard deviation."""
-    values = [100 * result[metric] for result in results if metric in result]
+    """With the sample standard deviation. A share is in percent."""
+    scale = 100 if metric in TITLES else 1
+    values = [scale * result[metric] for result in results if metric in result]
     if not values:
         return "–"
     return f"{fmean(values):z.2f}" + (f" ± {stdev(values):.2f}" if len(values) > 1 else "")
 
 
-def summary(results: Sequence[Result], metrics: Iterable[str] = TITLES) -> Table:
+def summary(results: Sequence[Result], metrics: Iterable[str] = _COLUMNS) -> Table:
     shown = [metric for metric in metrics if any(metric in result for result in results)]
     rows = [
         [
@@ -75,7 +77,7 @@ def summary(results: Sequence[Result], metrics: Iterable[str] = TITLES) -> Table
         for setting, runs in grouped(results).items()
     ]
     return Table(
-        [*Setting._fields, "runs", *(TITLES[metric] for metric in shown), "seconds"], rows, len(Setting._fields)
+        [*Setting._fields, "runs", *(_COLUMNS[metric] for metric in shown), "seconds"], rows, len(Setting._fields)
     )
 
 

@@ -8,7 +8,15 @@ from everlearn.cli import options
 from everlearn.cli.options import pairs
 from everlearn.cli.terminal import progress, say, say_json, table, warn
 
-SHOWN = ("last_accuracy", "average_accuracy", "forgetting", "average_task_forgetting", "forward_score", "zero_shot")
+SHOWN = (
+    "last_accuracy",
+    "average_accuracy",
+    "forgetting",
+    "average_task_forgetting",
+    "forward_score",
+    "zero_shot",
+    "inference_ms",
+)
 
 
 def bench(

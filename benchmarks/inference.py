@@ -1,0 +1,46 @@
+"""The time that each method of CVM's Table 5 takes to predict an image, in batches, on every core.
+
+python benchmarks/inference.py --out benchmarks/results/inference.json
+
+What a network has learned does not change its time, so each has one short lesson of noise, of GTSRB's shape.
+"""
+
+from statistics import median
+
+import numpy as np
+from measuring import parser, report, seconds
+
+from everlearn import Lesson, Memory
+from everlearn.bench.presets import select
+from everlearn.methods.examples import InHand, table
+from everlearn.methods.making import Choices
+from everlearn.methods.memories import teach
+from everlearn.methods.registry import find_method
+
+SIZE, CLASSES, ROUNDS = 32, [f"sign {number}" for number in range(43)], 5
+BRIEFLY = {"cvm": {"anchors": "random"}}
+BRIEFLY["cvm-plus"] = BRIEFLY["cvm"] | {"first_epochs": 1, "least_steps": 0, "flip": False}
+
+
+def noise(count):
+    return InHand(np.random.default_rng(0).integers(256, size=(count, SIZE, SIZE, 3), dtype=np.uint8))
+
+
+def milliseconds(run):
+    settings = {**run.settings, "size": SIZE, "epochs": 1, **BRIEFLY.get(run.method, {})}
+    method = Choices.make(find_method(run.method), None, 0, settings).build(None, device="cpu", calibrated=False)
+    count, ids = 8 if run.method.startswith("l2p") else 512, np.arange(2)
+    reader, rows = noise(count), table(ids, ids, ids, 1)
+    teach(method, Lesson(rows, reader, CLASSES, 1), Memory(rows[:0], reader, 0))
+    return 1000 * median(seconds(method.scores, reader.examples()) for _ in range(ROUNDS)) / count
+
+
+def main():
+    options, found = parser(__doc__).parse_args(), {}
+    for preset in ("cvm-table5", "cvm-table5-reduced"):
+        found[preset] = {row.run.method: milliseconds(row.run) for row in select(preset, "gtsrb", (), (), None)}
+    report({"milliseconds": found}, options.out)
+
+
+if __name__ == "__main__":
+    main()

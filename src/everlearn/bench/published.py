@@ -51,7 +51,7 @@ def reduced(row: Row, **settings: object) -> Row:
 def _reduced_settings(run: Run) -> Mapping[str, object]:
     method = str(run.method)
     if method.startswith("l2p"):
-        return {"epochs": 2, "side": 64}
+        return {"epochs": 3, "side": 112, "rate": 0.01, "batch": 8}
     if method == "clare":
         return {}
     if method == "cvm-plus":

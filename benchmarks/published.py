@@ -20,7 +20,8 @@ INTRODUCTION = f"""# Published figures
 `python benchmarks/published.py` writes this page from the files in `benchmarks/results`, which hold every setting,
 version and curve. Figures are in percent, as the mean ± the standard deviation over seeds, and on whole test sets
 unless a row says otherwise. [methods.md](methods.md) has every choice that the papers leave open, and what to make of
-these figures. Most runs shared their machine with other work, so the seconds in their files are no measure of speed.
+these figures. Most runs shared their machine with other work, so the seconds in their files are no measure of speed:
+Table 5's inference times are under [performance](performance.md#inference).
 
 A verdict is on a row's first figure. *Reproduced* is within {NEAR:g} point of the paper with the paper's own encoder or
 network; otherwise a row is *beaten*, *missed* or *not run*.

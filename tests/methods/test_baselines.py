@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 
-from everlearn import EverlearnError, Lesson, Memory
+from everlearn import EverlearnError, Learner, Lesson, Memory
 from everlearn.methods.agem import projected
 from everlearn.methods.examples import InHand, table
 from everlearn.methods.making import Choices
@@ -134,6 +134,17 @@ def test_l2p_can_show_its_vit_a_smaller_picture(stream):
     assert seen == {1 + 2 * 2} and (method.scores(examples[16:])[:, 2:].argmax(axis=1) == LABELS[:16]).mean() > 0.8
     with pytest.raises(EverlearnError, match="patches of 4 pixels"):
         stream("l2p", side=10)
+
+
+@pytest.mark.parametrize(
+    ("name", "memory", "classes", "warned"),
+    [("l2p", 0, 1, True), ("l2p", 8, 1, True), ("l2p-er", 0, 1, True), ("l2p-er", 8, 1, False), ("l2p", 0, 2, False)],
+)
+def test_l2p_warns_of_a_lesson_that_can_teach_it_nothing(tmp_path, quick, recwarn, name, memory, classes, warned):
+    labels = list(COLOURS)[:classes] * 2
+    with Learner(tmp_path / "m.everlearn", method=name, memory=memory, settings=quick(name)) as model:
+        model.learn([picture(label, n) for n, label in enumerate(labels)], labels=labels)
+    assert any("teaches it nothing" in str(warning.message) for warning in recwarn) == warned
 
 
 def test_l2p_with_replay_trains_the_old_rows_too_and_sets_a_new_class_against_them(stream):

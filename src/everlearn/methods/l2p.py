@@ -1,5 +1,6 @@
 """`l2p`: learning to prompt (Wang et al., 2022). A frozen ViT is steered by prompts that each image picks by key."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -72,6 +73,12 @@ class L2p:
             self.prompts = Prompts(self._settings, weights.config["hidden_size"], 1).to(self._device)
 
     def learn(self, lesson: Lesson, memory: Memory) -> Examples:
+        if len(np.unique(lesson.labels)) == 1 and (not self.replays or memory.capacity == 0):
+            warnings.warn(
+                f"Without replay, {self.traits.name} only learns to tell a lesson's classes apart, so a lesson of one "
+                "class teaches it nothing. Teach two or more together, or use l2p-er with a memory.",
+                stacklevel=1,
+            )
         s, seed = self._settings, int(self._setup.random(lesson.number).integers(2**31))
         with seeded(seed):
             self.prompts.head = widened(self.prompts.head, len(lesson.classes))

@@ -2,8 +2,6 @@
 # Set up .venv with every extra, and run the tests. Arguments go to pytest.
 set -euo pipefail
 cd "$(dirname "$0")"
-[ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
-.venv/bin/python -m pip install --quiet --no-compile --editable ".[dev]"
 
 # The page's tests need two browsers and a proxy. Where one cannot be installed its tests are skipped, and pytest says why.
 missing=()
@@ -11,7 +9,13 @@ command -v chromium chromium-browser google-chrome >/dev/null || missing+=(chrom
 command -v firefox-esr firefox >/dev/null || missing+=(firefox-esr)
 PATH=$PATH:/usr/sbin command -v nginx >/dev/null || missing+=(nginx)
 if [ ${#missing[@]} -gt 0 ] && command -v apt-get >/dev/null && [ "$(id -u)" = 0 ]; then
-    { apt-get update -qq && apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null; } || echo "Could not install: ${missing[*]}" >&2
+    { { apt-get update -qq && apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null; } || echo "Could not install: ${missing[*]}" >&2; } &
 fi
+if [ ! .venv/installed -nt pyproject.toml ]; then
+    [ -x .venv/bin/python ] || "${PYTHON:-python3}" -m venv .venv
+    .venv/bin/python -m pip install --quiet --no-compile --editable ".[dev]"
+    touch .venv/installed
+fi
+wait
 unset PYTHONDONTWRITEBYTECODE  # pip compiled nothing, and the tests start many interpreters
 exec .venv/bin/python -m pytest --numprocesses 2 --dist loadfile "$@"

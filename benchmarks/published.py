@@ -144,7 +144,7 @@ def differences(row, result):
         protocol = {"network": "resnet32", "epochs": 170}
     else:
         protocol = {"network": "resnet32", "epochs": 30 if row.run.dataset == "core50" else 50, "rate": 0.1}
-        protocol |= {"batch": 32, "momentum": 0, "levels": False, "warp": 0}
+        protocol |= {"batch": 32, "levels": False, "warp": 0}
     protocol |= {"size": None} if "size" in result["chosen"] else {}
     found += [f"{name}={result['settings'][name]}" for name, v in protocol.items() if result["settings"][name] != v]
     return found + ["a subset"] * bool(result["per_class"] or result["test_per_class"])

@@ -44,7 +44,8 @@ def test_cvm_plus_learns_one_class_at_a_time_from_a_few_images(quick):
 
 @pytest.mark.parametrize("method", ["cvm", "cvm-plus"])
 def test_a_described_class_is_predicted_and_can_be_taught_later(method, quick, anchors):
-    learner = Learner(method=method, settings=quick(method) | {"anchors": anchors})
+    settings = {"size": 8} if method == "cvm" else quick(method)
+    learner = Learner(method=method, settings=settings | {"anchors": anchors})
     assert learner.describe("ruby", "crimson").classes == {"ruby": 0}
     teach(learner, red=8, blue=8)
     learner.forget(label="red")
@@ -143,3 +144,12 @@ def test_the_default_training_is_stable_with_two_classes_of_a_few_images_a_lesso
     for lesson in ({"red": 4, "blue": 4}, {"green": 4, "yellow": 4}):
         teach(learner, **lesson)
         assert all(labels(learner, colour) == {colour} for colour in learner.classes)
+
+
+def test_a_lesson_of_two_classes_takes_a_fifth_of_alpha_and_beta(stream):
+    def scores(**settings):
+        method, _, images, _ = stream("cvm", epochs=2, **settings)
+        return method.scores(images)
+
+    assert np.array_equal(default := scores(), scores(scale_below=0, alpha=0.1, beta=10))
+    assert not np.allclose(default, scores(scale_below=0))

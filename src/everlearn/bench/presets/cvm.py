@@ -99,9 +99,7 @@ PRESETS = {
     "cvm-figure4": [replace(row, figures={}) for row in _transfer],
     "cvm-anchors": [_changed(_row("cifar100", "cvm", {}, anchors=name), transfer=True) for name in _ANCHORS],
 }
-# The ablations compare `cvm` with itself, and keep the paper's rate, at which α and β were searched.
-_KEPT = {name: {"rate": 0.1} for name in ("cvm-table3", "cvm-figure3", "cvm-anchors")}
-PRESETS |= {f"{name}-reduced": [reduced(row, **_KEPT.get(name, {})) for row in rows] for name, rows in PRESETS.items()}
+PRESETS |= {f"{name}-reduced": [reduced(row) for row in rows] for name, rows in PRESETS.items()}
 
 # Every method that starts from scratch, at one budget. `joint` has all the classes at once.
 PRESETS["cvm-ranking-reduced"] = [

@@ -8,7 +8,7 @@ from everlearn.bench.runner import Run
 
 _EPOCHS = {"naive": 6, "joint": 6, "lwf": 6, "icarl": 5, "memo": 5, "ewc": 5, "agem": 2}  # the others have 3
 # Where another rate beat the default on CIFAR-100's validation split.
-_RATES = {"agem": 0.3, "icarl": 0.3, "cvm": 0.3, "er-lm": 1.0, "er-ewc-lm": 1.0, "derpp-lm": 1.0}
+_RATES = {"agem": 0.3, "icarl": 0.3}
 _SIGNS = {"levels": True, "warp": 0.15}
 _BY_DATASET: dict[str, Mapping[str, object]] = {"gtsrb": {"epochs": 4, **_SIGNS}, "tiny-imagenet": {"size": 32}}
 _CVM_PLUS: dict[str, dict[str, object]] = {

@@ -1,7 +1,9 @@
 """`cvm`: continual visual mapping. Equation numbers are its paper's, whose distance d is 1 - cosine."""
 
 from dataclasses import dataclass
+from typing import Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import cosine_similarity, one_hot
@@ -17,28 +19,40 @@ from everlearn.settings import setting
 
 @dataclass(frozen=True)
 class MappingSettings(AnchorSettings):
+    momentum: float = setting(0.9, "SGD's momentum.", high=1)
     alpha: float = setting(0.5, "The mapping loss's margin.", high=2)
     negatives: str = setting(
         "batch", "One wrong class an image, or a rule over all.", choices=("batch", "random", "mean", "sum", "hardest")
+    )
+    scale_below: int = setting(
+        10, "In a lesson of fewer classes, alpha and beta shrink in proportion; 0 keeps them whole.", legacy=0
     )
 
 
 @dataclass(frozen=True)
 class CvmSettings(MappingSettings):
-    beta: float = setting(20.0, "The retention loss's weight.")
+    beta: float = setting(50.0, "The retention loss's weight.")
     retention: str = setting(
         "cosine", "The outer distance of the retention loss.", choices=("cosine", "euclidean"), legacy="cosine"
     )
     old_norms: str = setting(
-        "running", "The statistics of the old network's batch norm.", choices=("running", "batch"), legacy="running"
+        "batch", "The statistics of the old network's batch norm.", choices=("batch", "running"), legacy="running"
     )
 
 
 class MappingNetwork(AnchorClassifier):
     """Eq. 3: it predicts the class of the nearest anchor. Its criterion is the mapping loss."""
 
+    scale = 1.0  # of alpha and beta: values that suit the paper's ten classes keep a lesson of two from being learned
+
+    def start_lesson(self, lesson: Lesson) -> Self | None:
+        classes = max(2, len(np.unique(lesson.labels)))
+        self.scale = classes / max(classes, self.settings.scale_below)
+        return super().start_lesson(lesson)
+
     def criterion(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return mapping_loss(*self.among_taught(outputs, labels), self.settings.alpha, self.settings.negatives)
+        s = self.settings
+        return mapping_loss(*self.among_taught(outputs, labels), self.scale * s.alpha, s.negatives)
 
 
 def mapping_loss(cosines: Tensor, labels: Tensor, alpha: float, negatives: str) -> Tensor:
@@ -85,7 +99,8 @@ class Cvm(NetworkMethod):
             total = self.net.criterion(cosines, y)  # Eq. 4
             if old and s.beta:
                 seen = old.taught.nonzero()[:, 0]  # C at t - 1
-                total = total + s.beta * retention_loss(cosines[:, seen], old(x)[:, seen], s.retention)  # Eq. 6
+                retention = retention_loss(cosines[:, seen], old(x)[:, seen], s.retention)
+                total = total + self.net.scale * s.beta * retention  # Eq. 6
             return total
 
         self.fit(current, loss)

@@ -19,7 +19,7 @@ from everlearn.bench.results import read_results
 ROOT = Path(__file__).parents[1]
 NEAR = 1.0
 RETENTION = {"epochs": 20, "accuracy": 30, "gain": 6}
-BUDGET = ("network", "epochs")
+BUDGET = ("network", "epochs", "momentum")
 
 PAGE = """# Published figures
 

@@ -111,7 +111,9 @@ PRESETS["cvm-ranking-reduced"] = [
 
 
 def _budget(rows: list[Row], network: str, epochs: int) -> list[Row]:
-    return [_changed(row, settings={**row.run.settings, "network": network, "epochs": epochs}) for row in rows]
+    """With `cvm`'s momentum for every method: the paper has one optimiser for all."""
+    budget = {"network": network, "epochs": epochs, "momentum": 0.9}
+    return [_changed(row, settings={**row.run.settings, **budget}) for row in rows]
 
 
 _FIVE = [_row("cifar100", m, _accuracy(_TABLE1[m][0])) for m in ("er", "er-lm", "derpp", "icarl", "cvm")]

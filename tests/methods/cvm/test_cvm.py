@@ -42,6 +42,18 @@ def test_cvm_plus_learns_one_class_at_a_time_from_a_few_images(quick):
     assert all(labels(learner, colour) == {colour} for colour in learner.classes)
 
 
+def test_cutmix_changes_what_is_replayed_and_keeps_the_old_classes(quick):
+    answers = []
+    for mix in (0, 1):
+        settings = quick("cvm-plus") | {"mix": mix, "augment": True, "least_steps": 20}
+        teach(learner := Learner(method="cvm-plus", settings=settings), red=8, blue=8)
+        first = learner.predict(pictures("green", 1))[0].top
+        teach(learner, green=8)
+        assert all(labels(learner, colour) == {colour} for colour in learner.classes)
+        answers.append((first, learner.predict(pictures("green", 1))[0].top))
+    assert answers[0][0] == answers[1][0] and answers[0][1] != answers[1][1]
+
+
 @pytest.mark.parametrize("method", ["cvm", "cvm-plus"])
 def test_a_described_class_is_predicted_and_can_be_taught_later(method, quick, anchors):
     settings = {"size": 8} if method == "cvm" else quick(method)

@@ -37,7 +37,7 @@ def test_the_balanced_loss_by_hand():
     # Counts of 2.5 and 0.5 against their mean give odds of 5 : 1, and 3 for "unrelated".
     logs = -torch.tensor([5 / 9, 1 / 9, 3 / 9]).log()
     expected = 0.95 * logs[0] + 0.05 * logs.mean()
-    assert balanced_loss(torch.zeros(2, 2), torch.tensor([0, 0])) == pytest.approx(float(expected))
+    assert balanced_loss(torch.zeros(2, 2), torch.eye(2)[[0, 0]]) == pytest.approx(float(expected))
 
 
 @pytest.mark.parametrize(("negatives", "hinges"), [("batch", {0.1}), ("random", {0.1, 0.2})])

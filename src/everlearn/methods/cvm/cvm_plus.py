@@ -19,7 +19,7 @@ from everlearn.methods.examples import Examples, Lesson, Memory
 from everlearn.methods.memories import by_class, herding
 from everlearn.methods.network import Batches, NetworkMethod
 from everlearn.methods.protocol import Setup, Traits
-from everlearn.nets.augment import colour_jitter, rotate_quarters
+from everlearn.nets.augment import colour_jitter, cutmix, rotate_quarters
 from everlearn.nets.training import one_cycle, seeded
 from everlearn.settings import setting
 
@@ -44,16 +44,19 @@ class CvmPlusSettings(AnchorSettings):
     statistics: float = setting(0.5, "Weight of the carried statistics' score beside the anchors'.")
     colour: float = setting(0.2, "How far saturation, contrast and brightness vary in training.", high=1)
     turns: float = setting(0.25, "Share of current images turned into classes of their own, if flip.", high=0.5)
+    mix: float = setting(0.0, "Share of replayed images that CutMix gives a box from another of the batch.", high=1)
     mirror: bool = setting(True, "Whether to predict from an image and its mirror, if flip. It takes twice as long.")
 
 
-def balanced_loss(logits: Tensor, labels: Tensor) -> Tensor:
+def balanced_loss(logits: Tensor, targets: Tensor) -> Tensor:
     """Cross-entropy with each class's log share of the batch added, which keeps new classes from swamping the old.
 
-    A last logit of zero stands for all that is unrelated, so that a lone class has something to be told from.
+    `targets` has each image's shares of the classes. A last logit of zero stands for all that is unrelated, so that a
+    lone class has something to be told from.
     """
-    counts = one_hot(labels, logits.shape[1]).sum(dim=0) + 0.5
-    return cross_entropy(pad(logits + (counts / counts.mean()).log(), (0, 1)), labels, label_smoothing=0.05)
+    counts = targets.sum(dim=0) + 0.5
+    logits = logits + (counts / counts.mean()).log()
+    return cross_entropy(pad(logits, (0, 1)), pad(targets, (0, 1)), label_smoothing=0.05)
 
 
 def power_normalise(features: Tensor) -> Tensor:
@@ -113,14 +116,21 @@ class CvmPlus(NetworkMethod):
             rotated = nn.Linear(net.head.out_features, 3 * len(classes) if turns else 1).to(net.device)
 
         def loss(x: Tensor, y: Tensor) -> Tensor:
-            each, (x, y) = int(turns * len(x)) // 3, replay.join(x, y)
+            fresh, (x, y) = len(x), replay.join(x, y)
+            each, pasted = int(turns * fresh) // 3, int(s.mix * (len(x) - fresh)) * s.augment
             x = rotate_quarters(colour_jitter(x, s.colour) if s.augment and s.colour else x, each)
+            if pasted:
+                mixed, partners, own = cutmix(x[3 * each :], axes=(1, 2))
+                x[-pasted:] = mixed[-pasted:]
             cosines = net.outputs(features := net.features(x))
-            logits, targets = net.among_taught(cosines, y)
+            logits, labels = net.among_taught(cosines, y)
             if each:
                 quarter = torch.arange(3 * each, device=net.device) // each
-                targets[: 3 * each] = logits.shape[1] + 3 * torch.searchsorted(classes, y[: 3 * each]) + quarter
+                labels[: 3 * each] = logits.shape[1] + 3 * torch.searchsorted(classes, y[: 3 * each]) + quarter
                 logits = torch.cat([logits, normalize(net.head(features)) @ normalize(rotated.weight).T], dim=1)
+            targets = one_hot(labels, logits.shape[1]).float()
+            if pasted:
+                targets[-pasted:] = targets[3 * each + partners[-pasted:]].lerp(targets[-pasted:], own)
             total = balanced_loss(LOGIT_SCALE * logits, targets)
             if old:
                 seen, old_features = old.taught.nonzero()[:, 0], old.features(x)

@@ -47,10 +47,10 @@ def test_cutmix_changes_what_is_replayed_and_keeps_the_old_classes(quick):
     for mix in (0, 1):
         settings = quick("cvm-plus") | {"mix": mix, "augment": True, "least_steps": 20}
         teach(learner := Learner(method="cvm-plus", settings=settings), red=8, blue=8)
-        first = learner.predict(pictures("green", 1))[0].top
+        first = [p.top for p in learner.predict(pictures("green", 1))]
         teach(learner, green=8)
         assert all(labels(learner, colour) == {colour} for colour in learner.classes)
-        answers.append((first, learner.predict(pictures("green", 1))[0].top))
+        answers.append((first, [p.top for p in learner.predict(pictures("green", 1))]))
     assert answers[0][0] == answers[1][0] and answers[0][1] != answers[1][1]
 
 

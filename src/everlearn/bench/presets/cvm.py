@@ -120,7 +120,7 @@ _FIVE = [_row("cifar100", m, _accuracy(_TABLE1[m][0])) for m in ("er", "er-lm", 
 PRESETS |= {
     "cvm-table1-short": _budget(_FIVE, "small", 15),
     "cvm-table2-short": _budget([_row("cifar100", "cvm", _accuracy(_TABLE2["cvm"][2]), 2000)], "small", 15),
-    "cvm-figure3-short": _budget([_row("cifar100", "cvm", {}, beta=beta) for beta in (0, 10, 30, 100)], "small", 15),
+    "cvm-figure3-short": _budget([_row("cifar100", "cvm", {}, beta=beta) for beta in (0, 10, 50, 100)], "small", 15),
     # β = 0 is the paper's "ER + L_m".
     "cvm-retention": _budget(
         [_FIVE[-1], _row("cifar100", "cvm", _accuracy(_TABLE1["er-lm"][0]), beta=0)], "resnet32", 20

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from safetensors.numpy import save_file
 
 from everlearn import EverlearnError, Learner
@@ -43,14 +44,15 @@ def test_cvm_plus_learns_one_class_at_a_time_from_a_few_images(quick):
 
 
 def test_cutmix_changes_what_is_replayed_and_keeps_the_old_classes(quick):
-    answers = []
+    # A plain colour's scores round to 1 and 0. A fade between two has pictures near the boundary.
+    fade, answers = [Image.blend(picture("red"), picture("blue"), step / 16) for step in range(17)], []
     for mix in (0, 1):
         settings = quick("cvm-plus") | {"mix": mix, "augment": True, "least_steps": 20}
         teach(learner := Learner(method="cvm-plus", settings=settings), red=8, blue=8)
-        first = [p.top for p in learner.predict(pictures("green", 1))]
+        first = [p.top for p in learner.predict(fade)]
         teach(learner, green=8)
         assert all(labels(learner, colour) == {colour} for colour in learner.classes)
-        answers.append((first, [p.top for p in learner.predict(pictures("green", 1))]))
+        answers.append((first, [p.top for p in learner.predict(fade)]))
     assert answers[0][0] == answers[1][0] and answers[0][1] != answers[1][1]
 
 

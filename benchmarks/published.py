@@ -15,6 +15,7 @@ from everlearn.bench.presets.row import Row
 from everlearn.bench.report import formats
 from everlearn.bench.report.tables import Table, grouped, mean_and_sd
 from everlearn.bench.results import read_results
+from everlearn.methods.cvm.cvm import CvmSettings
 
 ROOT = Path(__file__).parents[1]
 NEAR = 1.0
@@ -90,6 +91,7 @@ def at_full_budget(row):
 
 CVM, NO_RETENTION = row("cvm-table1", method="cvm"), row("cvm-retention", beta=0)
 BETAS = [at_full_budget(row) for row in PRESETS["cvm-figure3-short"]]
+OTHER_BETAS = {row.run.settings["beta"] for row in BETAS} - {CvmSettings.beta}  # shown in Figure 3, and not as `cvm`
 CLARE_CLAIMS = [
     Claim("Table 1: CIFAR-10, memory 1,000", row("clare-table1", scenario="class")),
     *(Claim(f"Table 2: `{name}`", row("clare-table2", scenario=name)) for name in ("class", "semireal", "real")),
@@ -154,7 +156,7 @@ def candidates(row, metric, results):
     """A row's groups of runs, the nearest to the paper's protocol first. Their accuracy has no part in the order."""
 
     def is_ablation(result):
-        ablated = {"beta": result["settings"].get("beta") == 0, "anchors": "anchors" in result["chosen"]}
+        ablated = {"beta": result["settings"].get("beta") in OTHER_BETAS, "anchors": "anchors" in result["chosen"]}
         return any(value and name not in row.defining for name, value in ablated.items())
 
     def distance(runs):

@@ -57,6 +57,7 @@ def claims(tmp_path):
         ([(32.5, {})], "32.5", "reproduced"),
         ([(30, {}), (50, {"network": "small"}), (40, {"beta": 0})], "30.0", "not reproduced"),
         ([(50, {"epochs": 20})], "50.0", "not comparable"),
+        ([(40, {"beta": 10}), (40, {"beta": 100})], "–", "not run"),
     ],
 )
 def test_a_verdict_is_on_the_run_nearest_to_the_papers_protocol(claims, runs, ours, verdict):

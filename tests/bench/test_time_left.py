@@ -15,6 +15,8 @@ def test_the_time_left_is_that_of_the_run_and_of_all_the_runs(monkeypatch):
     assert at(0, "Tasks", 0, 10) == "Run 1 of 3, task 1 of 10: Tasks"
     assert at(2, "Training", 1, 100) == "Run 1 of 3, task 1 of 10: Training"  # after a slow start
     assert at(3, "Training", 26, 100) == "Run 1 of 3, task 1 of 10 (about 39 min left, 2.0 h in all): Training"
+    at(6, "Tasks", 1, 10)
+    assert "(about 72 min left, 4.2 h in all)" in at(15, "Tasks", 2, 10)  # at the second task's pace alone
     at(40, "Tasks", 9, 10)
     progress.start_run()
     at(40, "Tasks", 4, 10)  # resumed

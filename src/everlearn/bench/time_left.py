@@ -40,6 +40,8 @@ class TimeLeft:
                 self._origin, self._estimated = (monotonic(), tasks_done), monotonic()
             if stage == "Tasks" or monotonic() - self._estimated > SECONDS_BETWEEN_ESTIMATES:
                 self._estimate(tasks_done)
+            if stage == "Tasks" and done == 1:  # nor does the first task, which has nothing to replay or retain
+                self._origin = monotonic(), tasks_done
         where = f"Run {self._run} of {len(self._kinds)}, task {self._task + 1} of {self._tasks}"
         self._progress(f"{where}{self._left}: {stage}", done, total)
 

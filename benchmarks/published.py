@@ -296,7 +296,8 @@ def pages(folder=ROOT / "benchmarks" / "results"):
     everything, shown = read_results(folder), []
     results, searches = ([r for r in everything if bool(r["validation"]) == wanted] for wanted in (False, True))
     whole = "".join(paper_table(name, results, shown) for name in PAPER_TABLES)
-    betas = [result for result in results if any(row.matches(result) for row in BETAS)]
+    curve = [replace(row, defining=(*row.defining, *BUDGET)) for row in PRESETS["cvm-figure3-short"]]
+    betas = [result for result in results if any(row.matches(result) for row in curve)]
     whole += "\n## CVM, Figure 3\n\n`--preset cvm-figure3-short` runs it. Plasticity is the last task's accuracy.\n"
     whole += by_stream(betas, 3)
     whole += "\n## Other results\n" + by_stream([result for result in results if result not in shown + betas], 3)

@@ -78,3 +78,11 @@ def test_a_verdict_is_on_the_run_nearest_to_the_papers_protocol(claims, runs, ou
 def test_retention_is_set_against_the_same_run_without_it(claims, with_it, without, ours, verdict):
     cells = claims(with_it, without)["Table 1: the retention loss's gain"]
     assert (cells[0], cells[1], cells[4]) == ("+12.0", ours, verdict)
+
+
+def test_figure_3_has_the_runs_of_one_budget(claims, tmp_path):
+    short = {"network": "small", "epochs": 15}
+    claims((21, short | {"beta": 0}), (22, short), (23, {"epochs": 15}), (24, short | {"epochs": 3}))
+    figure = pages(tmp_path)[tmp_path / "tables.md"].partition("## CVM, Figure 3")[2].partition("## Other results")[0]
+    runs = [line.split(" | ")[0] for line in figure.splitlines() if line.startswith("| cvm")]
+    assert len(runs) == 2 and all(run.endswith("epochs=15 network=small") for run in runs)

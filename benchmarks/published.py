@@ -45,7 +45,8 @@ better method.
 
 Task-mean accuracy, on CIFAR-100 in 10 tasks with memory 500 unless stated. The paper has ResNet-32 and 50 epochs.
 Its retention loss counts as reproduced only if, on ResNet-32 at {epochs} epochs or more, `cvm` reaches {accuracy}
-and leads β = 0 by {gain} points.
+and leads β = 0 by {gain} points. The best reading is the highest of our runs at that budget with different
+[choices for the losses](methods.md). It is picked on test images, so it flatters.
 
 {cvm}
 ## Not in the papers
@@ -75,6 +76,7 @@ class Claim:
     metric: str | None = None  # by default, the row's first
     preset: str | None = None  # that runs it
     retention: bool = False
+    best: bool = False  # of the readings at the nearest budget, and not the one nearest to the defaults
 
 
 def row(preset, **wanted):
@@ -112,6 +114,7 @@ CVM_CLAIMS = [
         preset="cvm-retention",
         retention=True,
     ),
+    Claim("Table 1: `cvm`, the best reading", CVM, best=True),
     Claim("Table 1: lead over `icarl`", CVM, (row("cvm-table1", method="icarl"),), preset="cvm-table1-short"),
     Claim("Table 1: Tiny-ImageNet", row("cvm-table1", method="cvm", dataset="tiny-imagenet")),
     Claim("Table 1: CORe50, last accuracy", row("cvm-table1", method="cvm", dataset="core50")),
@@ -170,7 +173,11 @@ def candidates(row, metric, results):
 
 def pairs(claim, metric, results):
     """A claim's runs, with those that they are set against: the same seeds, images and shared settings."""
-    for runs in candidates(claim.row, metric, results):
+    found = candidates(claim.row, metric, results)
+    if claim.best:
+        found = [runs for runs in found if differences(claim.row, runs[0]) == differences(claim.row, found[0][0])]
+        found.sort(key=lambda runs: -fmean(run[metric] for run in runs))
+    for runs in found:
         if not claim.less:
             yield runs, []
         for other in claim.less:

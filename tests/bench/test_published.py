@@ -80,6 +80,13 @@ def test_retention_is_set_against_the_same_run_without_it(claims, with_it, witho
     assert (cells[0], cells[1], cells[4]) == ("+12.0", ours, verdict)
 
 
+def test_the_best_reading_is_of_one_budget_and_leaves_the_defaults_their_row(claims):
+    short = {"epochs": 20}
+    rows = claims((24, short), (26, short | {"alpha": 0.8}), (22, short | {"beta": 20}), (40, {"network": "small"}))
+    assert rows["Table 1: `cvm`, the best reading"][1] == "26.0"
+    assert rows["Table 1: `cvm`"][1] == "24.0"
+
+
 def test_figure_3_has_the_runs_of_one_budget(claims, tmp_path):
     short = {"network": "small", "epochs": 15}
     claims((21, short | {"beta": 0}), (22, short), (23, {"epochs": 15}), (24, short | {"epochs": 3}))

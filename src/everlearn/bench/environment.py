@@ -62,4 +62,6 @@ def hardware(device: str) -> dict[str, Any]:
     with suppress(OSError, IndexError):
         processor = Path("/proc/cpuinfo").read_text().split("model name")[1].splitlines()[0].strip("\t :")
     found = {"processor": processor, "machine": platform.machine(), "cores": cores(), "system": platform.system()}
+    if device != "cpu" and (torch := sys.modules.get("torch")) and torch.cuda.is_initialized():
+        found["gpu"] = torch.cuda.get_device_name(None if device == "auto" else device)
     return found | {"device": device}

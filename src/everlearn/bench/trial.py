@@ -67,8 +67,8 @@ def run_trial(
     reader = DatasetReader(trial.dataset, size, encoder, recipe, progress, decoding)
     reader = readers.setdefault((size, recipe, decoding), reader)
     reader.progress = progress
-    environment = {"commit": commit(), "versions": versions(), "hardware": hardware(device)}
-    return Trial(trial, reader).run(method, tally, progress) | environment
+    software = {"commit": commit(), "versions": versions()}
+    return Trial(trial, reader).run(method, tally, progress) | software | {"hardware": hardware(device)}
 
 
 class Trial:

@@ -1,4 +1,4 @@
-"""Choosing torch's device, copying data to it, and mixed precision."""
+"""Choosing torch's device, copying data to it, and the precision that it computes in."""
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -31,6 +31,13 @@ def to_device(batch: NDArray[Any] | Tensor, device: torch.device) -> Tensor:
     """The batch on the device. From pinned memory, a GPU copies it while it works on the last one."""
     tensor = batch if isinstance(batch, Tensor) else torch.tensor(batch)
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor.to(device)
+
+
+def exact_convolutions() -> AbstractContextManager[object]:
+    """Left to itself, cuDNN rounds fp32 to TF32, and picks kernels whose sums differ from one run to the next."""
+    if not torch.cuda.is_initialized():  # type: ignore[no-untyped-call]
+        return nullcontext()
+    return torch.backends.cudnn.flags(enabled=True, deterministic=True, allow_tf32=False)
 
 
 @cache

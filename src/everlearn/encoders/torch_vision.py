@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from everlearn.encoders.devices import find_device, to_device
+from everlearn.encoders.devices import exact_convolutions, find_device, to_device
 from everlearn.encoders.dinov2_graph import MEAN, STD
 from everlearn.encoders.preparation import first_preparation, preparation
 from everlearn.encoders.protocol import MAIN_VIEW, Features, Recipe, Views, earlier_views
@@ -147,7 +147,7 @@ class TorchEncoder:
         model, mixed = self._model, self._recipe.precision == "bf16"
         try:
             autocast = torch.autocast(self.device.type, torch.bfloat16) if mixed else nullcontext()
-            with self._hooked, torch.inference_mode(), autocast:
+            with self._hooked, torch.inference_mode(), autocast, exact_convolutions():
                 runs = [model(to_device(part, self.device)) for part in torch.split(padded, batch)]
         except (TypeError, ValueError, RuntimeError, AssertionError) as error:
             raise EverlearnError(

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
-from everlearn.encoders.devices import find_device, to_device
+from everlearn.encoders.devices import exact_convolutions, find_device, to_device
 from everlearn.encoders.graph import Graph
 from everlearn.encoders.protocol import Features
 from everlearn.encoders.torch_runtime import to_onnx
@@ -105,7 +105,7 @@ class Classifier(nn.Module):
 
     def run(self, function: Callable[[Tensor], Tensor], images: Examples) -> Features:
         """A function of pixels, applied in batches and without gradients."""
-        with torch.no_grad():
+        with torch.no_grad(), exact_convolutions():
             batches = images.batches(max(1, 2**17 // self.size**2))
             return torch.cat([function(to_device(b.pixels(), self.device)) for b in batches]).cpu().numpy()
 

@@ -14,7 +14,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from everlearn.encoders.devices import mixed_precision
+from everlearn.encoders.devices import exact_convolutions, mixed_precision
 from everlearn.errors import EverlearnError
 from everlearn.machine import atomic_write
 from everlearn.streams import Progress
@@ -65,9 +65,9 @@ def one_cycle(peak: float, epochs: int) -> Callable[[float], float]:
 
 @contextmanager
 def seeded(seed: int | np.random.Generator) -> Iterator[None]:
-    """Seed torch for a block, and leave the caller's random stream as it was."""
+    """Make a block repeatable, and leave the caller's random stream as it was."""
     gpus = torch.cuda.device_count() if torch.cuda.is_initialized() else 0  # type: ignore[no-untyped-call]
-    with torch.random.fork_rng(devices=range(gpus)):
+    with torch.random.fork_rng(devices=range(gpus)), exact_convolutions():
         torch.manual_seed(seed if isinstance(seed, int) else int(seed.integers(2**31)))
         yield
 
@@ -180,6 +180,6 @@ def _resume(network: nn.Module, optimiser: torch.optim.Optimizer, path: Path | N
     for key, saved in tensors.items():
         if key.startswith("optimiser "):
             _, index, name = key.split()
-            own = weights[int(index)]  # the fused step needs its layout in memory too
-            optimiser.state[own][name] = torch.empty_like(own).copy_(saved) if saved.ndim else saved.clone()
+            own = weights[int(index)]  # the fused step needs its device and its layout in memory too
+            optimiser.state[own][name] = (torch.empty_like(own) if saved.ndim else own.new_empty(())).copy_(saved)
     return int(tensors["epochs done"])

@@ -9,7 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, embedding, interpolate, normalize
 
-from everlearn.encoders.devices import autocast, find_device, has_bfloat16, mixed_precision, to_device
+from everlearn.encoders.devices import (
+    autocast,
+    exact_convolutions,
+    find_device,
+    has_bfloat16,
+    mixed_precision,
+    to_device,
+)
 from everlearn.encoders.torch_runtime import load_transformer
 from everlearn.encoders.weights import find_weights
 from everlearn.errors import EverlearnError
@@ -125,7 +132,7 @@ class L2p:
 
     def _tokens(self, pixels: Tensor) -> Tensor:
         x = interpolate((pixels.permute(0, 3, 1, 2).float() - self._mean) / self._std, self._side, mode="bicubic")
-        with mixed_precision(self._settings.mixed), autocast(self._device):
+        with mixed_precision(self._settings.mixed), autocast(self._device), exact_convolutions():
             tokens: Tensor = self._vit(pixel_values=x, interpolate_pos_encoding=True).last_hidden_state
         return tokens.float()
 

@@ -38,11 +38,11 @@ def test_ewc_holds_the_important_weights_near(stream):
     assert drift(0.5 / 0.02 / stiffest)[0] < 0.7 * free  # as strong as a rate of 0.02 can bear
 
 
-@pytest.mark.parametrize(("name", "weight"), [("lwf", "distillation"), ("cvm", "beta"), ("cvm-plus", "distillation")])
-def test_distillation_keeps_the_old_outputs_on_new_images(stream, name, weight):
+@pytest.mark.parametrize("name", ["lwf", "cvm-plus"])  # cvm's is in test_retention.py
+def test_distillation_keeps_the_old_outputs_on_new_images(stream, name):
     def drift(value):
         earlier = []
-        method, _, examples, _ = stream(name, lambda m: earlier.append(deepcopy(m.net)), **{weight: value})
+        method, _, examples, _ = stream(name, lambda m: earlier.append(deepcopy(m.net)), epochs=16, distillation=value)
         now, then = (method.net.run(net, examples[16:]) for net in (method.net, earlier[0]))
         return np.abs((now[:, 0] - now[:, 1]) - (then[:, 0] - then[:, 1])).mean()
 

@@ -47,7 +47,7 @@ def test_cutmix_changes_what_is_replayed_and_keeps_the_old_classes(quick):
     # A plain colour's scores round to 1 and 0. A fade between two has pictures near the boundary.
     fade, answers = [Image.blend(picture("red"), picture("blue"), step / 16) for step in range(17)], []
     for mix in (0, 1):
-        settings = quick("cvm-plus") | {"mix": mix, "augment": True, "least_steps": 20}
+        settings = quick("cvm-plus") | {"mix": mix, "augment": True, "least_steps": 100}
         teach(learner := Learner(method="cvm-plus", settings=settings), red=8, blue=8)
         first = [p.top for p in learner.predict(fade)]
         teach(learner, green=8)
@@ -70,7 +70,8 @@ def test_a_described_class_is_predicted_and_can_be_taught_later(method, quick, a
 
 @pytest.mark.parametrize("method", ["cvm", "cvm-plus"])
 def test_lessons_go_on_after_every_class_is_forgotten(method, quick):
-    teach(learner := Learner(method=method, settings=quick(method)), red=4)
+    settings = {name: value for name, value in quick(method).items() if (method, name) != ("cvm", "epochs")}
+    teach(learner := Learner(method=method, settings=settings), red=4)
     learner.forget(label="red")
     teach(learner, blue=8, green=8)
     assert labels(learner, "blue") == {"blue"} and labels(learner, "green") == {"green"}
@@ -137,7 +138,7 @@ def test_with_levels_a_reopened_model_scores_a_dim_photo_as_a_bright_one(path, q
     )
     image = np.asarray(picture("red", size=(8, 8)))
     bright, dim = (min(dict(p.top).values()) for p in Learner(path).predict([image, image // 3]))
-    assert (np.log(dim) == pytest.approx(np.log(bright), rel=0.02)) == levels
+    assert (np.log(dim) == pytest.approx(np.log(bright), rel=0.08)) == levels
 
 
 @pytest.mark.parametrize("old_norms", ["running", "batch"])

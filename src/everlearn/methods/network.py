@@ -193,7 +193,8 @@ class NetworkMethod:
         """Minimise `loss(pixels, labels)` over augmented batches of the lesson, training `net` and `modules`."""
         s, backbone, data = self.settings, self.net.backbone, Batches(lesson, self.net)
         config = TrainingConfig(s.epochs, s.batch, lambda _: s.rate, s.momentum, s.weight_decay, mixed=s.mixed)
-        config = replace(config, pretrained=backbone if backbone.pretrained else None, **overrides)
+        ours = s.network in BUILT_IN and type(self).__module__.startswith("everlearn.")  # a user's may have hooks
+        config = replace(config, graphs=ours, pretrained=backbone if backbone.pretrained else None, **overrides)
         net, random = nn.ModuleList([self.net, *modules]), self.setup.random(lesson.number, 1)
         train(net, len(lesson), lambda i: loss(*data.take(i)), config, random, self.setup.progress, lesson.checkpoint)
 

@@ -10,6 +10,7 @@ from everlearn.encoders.torch_runtime import loading
 from everlearn.encoders.weights import find_weights
 from everlearn.errors import EverlearnError
 from everlearn.nets import resnet32, small
+from everlearn.nets.cuda_graphs import through
 from everlearn.nets.layers import Parts
 
 BUILT_IN = {"small": (small.small_network, small.WIDTH), "resnet32": (resnet32.resnet32, resnet32.WIDTH)}
@@ -46,7 +47,7 @@ class Backbone(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         with autocast(pixels.device):
-            return global_pool(self.upper(self.lower(self.normalise(pixels))))
+            return global_pool(through(self.normalise(pixels), self.lower, self.upper))
 
     def parts(self) -> Parts:
         return {"lower": self.lower, "upper": self.upper}

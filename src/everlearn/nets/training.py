@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from everlearn.encoders.devices import exact_convolutions, mixed_precision
 from everlearn.errors import EverlearnError
 from everlearn.machine import atomic_write
+from everlearn.nets.cuda_graphs import Recordings, replaying
 from everlearn.streams import Progress
 
 CHECKPOINT_SECONDS = 60.0
@@ -35,6 +36,7 @@ class TrainingConfig:
     clip: float | None = None  # the gradient's greatest norm
     adam: bool = False  # AdamW, in place of SGD
     mixed: bool = False  # whether backbones may compute in bfloat16
+    graphs: bool = False  # whether backbones and the loss are fit to be replayed; see `cuda_graphs`
     pretrained: nn.Module | None = None  # a part that learns at `pretrained_factor` times the rate
     pretrained_factor: float = BACKBONE_RATE_FACTOR
     keeps_checkpoint: bool = False  # when training ends, for a caller with more to do that may fail
@@ -92,9 +94,9 @@ def train(
     seed, steps, saved = int(random.integers(2**31)), ceil(count / config.batch), monotonic()
     total, taken = config.epochs * steps if config.seconds is None else ceil(config.seconds), 0
     network.train()
-    first = _resume(network, optimiser, checkpoint)
+    first, recordings = _resume(network, optimiser, checkpoint), Recordings() if config.graphs else None
     for epoch in range(first, config.epochs):
-        with seeded(seed * 100_003 + epoch), mixed_precision(config.mixed):
+        with seeded(seed * 100_003 + epoch), mixed_precision(config.mixed), replaying(recordings):
             for share, batch in _batches(count, config):
                 for group in optimiser.param_groups:
                     group["lr"] = group["factor"] * config.rate(epoch + share)

@@ -25,13 +25,13 @@ BUDGET = ("network", "epochs", "momentum")
 PAGE = """# Published figures
 
 The claims of CLARE and CVM, with what everlearn gets. Figures are in percent, as the mean ± the standard deviation over
-seeds. Each command follows `everlearn bench`; on another processor it gives a close figure, and not the same digits.
+seeds. Each command follows `everlearn bench`; on other hardware it gives a close figure, and not the same digits.
 
 | Verdict | Meaning |
 |---|---|
 | reproduced | the paper's encoder, network and budget, and no more than {near:g} point below its figure |
 | not reproduced | the same, and lower |
-| not comparable | another encoder, network or budget, whether ours is higher or lower |
+| not comparable | another encoder, network, budget or measure, whether ours is higher or lower |
 | not run | no result yet; the command would give one |
 
 ## CLARE
@@ -45,8 +45,8 @@ better method.
 
 Task-mean accuracy, on CIFAR-100 in 10 tasks with memory 500 unless stated. The paper has ResNet-32 and 50 epochs.
 Its retention loss counts as reproduced only if, on ResNet-32 at {epochs} epochs or more, `cvm` reaches {accuracy}
-and leads β = 0 by {gain} points. The best reading is the highest of our runs at that budget with different
-[choices for the losses](methods.md). It is picked on test images, so it flatters.
+and leads β = 0 by {gain} points. A run at the paper's budget takes about 20 minutes on an H100
+[GPU](hardware.md#a-gpu), and hours on a processor. `--transfer` adds Table 4's figures, and changes no other.
 
 {cvm}
 ## Not in the papers
@@ -76,7 +76,7 @@ class Claim:
     metric: str | None = None  # by default, the row's first
     preset: str | None = None  # that runs it
     retention: bool = False
-    best: bool = False  # of the readings at the nearest budget, and not the one nearest to the defaults
+    differs: tuple[str, ...] = ()  # from the paper, in every run
 
 
 def row(preset, **wanted):
@@ -114,7 +114,6 @@ CVM_CLAIMS = [
         preset="cvm-retention",
         retention=True,
     ),
-    Claim("Table 1: `cvm`, the best reading", CVM, best=True),
     Claim("Table 1: lead over `icarl`", CVM, (row("cvm-table1", method="icarl"),), preset="cvm-table1-short"),
     Claim("Table 1: Tiny-ImageNet", row("cvm-table1", method="cvm", dataset="tiny-imagenet")),
     Claim("Table 1: CORe50, last accuracy", row("cvm-table1", method="cvm", dataset="core50")),
@@ -129,7 +128,7 @@ CVM_CLAIMS = [
     Claim(
         "Table 3: MiniLM's lead over BERT", PRESETS["cvm-table3"][0], (PRESETS["cvm-table3"][-1],), preset="cvm-table3"
     ),
-    Claim("Table 4: forward score", row("cvm-table4", method="cvm")),
+    Claim("Table 4: forward score", row("cvm-table4", method="cvm"), differs=("the paper's probe is unknown",)),
     Claim("Table 4: zero-shot", row("cvm-table4", method="cvm"), metric="zero_shot"),
     *(Claim(f"Table 5: GTSRB, `{name}`", row("cvm-table5", method=name)) for name in ("cvm", "l2p", "l2p-er")),
     Claim("Table 5: Aircraft", row("cvm-table5", method="cvm", dataset="aircraft")),
@@ -173,11 +172,7 @@ def candidates(row, metric, results):
 
 def pairs(claim, metric, results):
     """A claim's runs, with those that they are set against: the same seeds, images and shared settings."""
-    found = candidates(claim.row, metric, results)
-    if claim.best:
-        found = [runs for runs in found if differences(claim.row, runs[0]) == differences(claim.row, found[0][0])]
-        found.sort(key=lambda runs: -fmean(run[metric] for run in runs))
-    for runs in found:
+    for runs in candidates(claim.row, metric, results):
         if not claim.less:
             yield runs, []
         for other in claim.less:
@@ -201,7 +196,7 @@ def claim_line(claim, results):
         commands = f"`--preset {claim.preset}`" if claim.preset else protocol_command(claim.row)
         return [*start, "–", "0", "–", "not reproduced" if claim.retention else "not run", commands]
     values = [100 * (run[metric] - (rivals[i][metric] if rivals else 0)) for i, run in enumerate(runs)]
-    ours, differs, settings = fmean(values), differences(claim.row, runs[0]), runs[0]["settings"]
+    ours, differs, settings = fmean(values), [*differences(claim.row, runs[0]), *claim.differs], runs[0]["settings"]
     if claim.retention:
         budget = settings["network"] == "resnet32" and settings["epochs"] >= RETENTION["epochs"]
         accuracy = 100 * fmean(run[metric] for run in runs)

@@ -80,10 +80,9 @@ def test_retention_is_set_against_the_same_run_without_it(claims, with_it, witho
     assert (cells[0], cells[1], cells[4]) == ("+12.0", ours, verdict)
 
 
-def test_the_best_reading_is_of_one_budget_and_leaves_the_defaults_their_row(claims):
+def test_the_defaults_keep_their_row_beside_a_reading_that_scores_higher(claims):
     short = {"epochs": 20}
     rows = claims((24, short), (26, short | {"alpha": 0.8}), (22, short | {"beta": 20}), (40, {"network": "small"}))
-    assert rows["Table 1: `cvm`, the best reading"][1] == "26.0"
     assert rows["Table 1: `cvm`"][1] == "24.0"
 
 

@@ -25,7 +25,7 @@ BUDGET = ("network", "epochs", "momentum")
 PAGE = """# Published figures
 
 The claims of CLARE and CVM, with what everlearn gets. Figures are in percent, as the mean ± the standard deviation over
-seeds. Each command follows `everlearn bench`; on other hardware it gives a close figure, and not the same digits.
+seeds. Each command follows `everlearn bench`; on other hardware, one seed's figure can move by a point or so.
 
 | Verdict | Meaning |
 |---|---|

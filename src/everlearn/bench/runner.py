@@ -23,6 +23,7 @@ from everlearn.encoders import registry as encoders
 from everlearn.errors import EverlearnError
 from everlearn.machine import atomic_write
 from everlearn.methods.config import ModelConfig, saved_recipe
+from everlearn.methods.protocol import is_built_in
 from everlearn.methods.registry import MethodLike, find_method
 from everlearn.streams import Progress
 
@@ -138,7 +139,7 @@ class Runner:
         if whole.spec.test_share:
             split = {"test_share": whole.spec.test_share, "groups": len(whole.groups()), "images": len(whole.train)}
             head |= {"fingerprint": whole.fingerprint, "split": split}
-        if not config.method.__module__.startswith("everlearn."):
+        if not is_built_in(config.method):
             head |= {"method_class": config.method.__name__, "source": source_digest(config.method) or self._unique}
         identity = [head, stream.order.tolist(), run.transfer, head.get("source", "")]
         key = sha256(json.dumps(identity).encode()).hexdigest()

@@ -16,7 +16,7 @@ from everlearn.encoders.protocol import Features
 from everlearn.encoders.torch_runtime import to_onnx
 from everlearn.heads.protocol import Floats, State
 from everlearn.methods.examples import Examples, Lesson
-from everlearn.methods.protocol import Setup, Traits
+from everlearn.methods.protocol import Setup, Traits, is_built_in
 from everlearn.nets.augment import crop_and_flip, random_affine
 from everlearn.nets.backbones import BUILT_IN, Backbone, new_backbone
 from everlearn.nets.layers import Parts, load_weights, parameter_count, save_weights, widen
@@ -193,7 +193,7 @@ class NetworkMethod:
         """Minimise `loss(pixels, labels)` over augmented batches of the lesson, training `net` and `modules`."""
         s, backbone, data = self.settings, self.net.backbone, Batches(lesson, self.net)
         config = TrainingConfig(s.epochs, s.batch, lambda _: s.rate, s.momentum, s.weight_decay, mixed=s.mixed)
-        ours = s.network in BUILT_IN and type(self).__module__.startswith("everlearn.")  # a user's may have hooks
+        ours = s.network in BUILT_IN and is_built_in(type(self))  # a user's may have hooks
         config = replace(config, graphs=ours, pretrained=backbone if backbone.pretrained else None, **overrides)
         net, random = nn.ModuleList([self.net, *modules]), self.setup.random(lesson.number, 1)
         train(net, len(lesson), lambda i: loss(*data.take(i)), config, random, self.setup.progress, lesson.checkpoint)

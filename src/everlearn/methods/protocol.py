@@ -138,6 +138,11 @@ class Exportable(Protocol):
         """From the encoder's features, or else uint8 pixels, to scores and any in-distribution score."""
 
 
+def is_built_in(method: type) -> bool:
+    """Whether the class is one of ours. A user's subclass of one is not."""
+    return method.__module__.startswith("everlearn.")
+
+
 def pixel_size(method: Method) -> int | None:
     """The side of the pixels that the method reads and replays, if it reads any."""
     return getattr(method, "pixel_size", None)

@@ -16,13 +16,18 @@ def anchors(tmp_path):
     return tmp_path / "anchors.safetensors"
 
 
+def long_enough(method, quick):
+    """The quick settings, but with `cvm`'s default epochs: after fewer, what it has learned hangs on the seed."""
+    return {name: value for name, value in quick(method).items() if (method, name) != ("cvm", "epochs")}
+
+
 def labels(learner, colour):
     return {p.label for p in learner.predict(pictures(colour, 4, 100))}
 
 
 @pytest.mark.parametrize("method", ["cvm", "cvm-plus"])
 def test_old_classes_are_taught_and_predicted_with_the_language_model_absent(method, path, quick, anchors):
-    settings = {name: value for name, value in quick(method).items() if (method, name) != ("cvm", "epochs")}
+    settings = long_enough(method, quick)
     teach(Learner(path, method=method, settings=settings | {"anchors": anchors}), red=8, blue=8)
     anchors.unlink()
     teach(learner := Learner(path), start=8, red=4, blue=4)
@@ -70,7 +75,7 @@ def test_a_described_class_is_predicted_and_can_be_taught_later(method, quick, a
 
 @pytest.mark.parametrize("method", ["cvm", "cvm-plus"])
 def test_lessons_go_on_after_every_class_is_forgotten(method, quick):
-    settings = {name: value for name, value in quick(method).items() if (method, name) != ("cvm", "epochs")}
+    settings = long_enough(method, quick)
     teach(learner := Learner(method=method, settings=settings), red=4)
     learner.forget(label="red")
     teach(learner, blue=8, green=8)

@@ -98,7 +98,7 @@ def test_a_fifth_of_the_memory_is_held_out_and_calibrates(quick):
 
 def test_a_timm_network_trains_and_reopens_with_or_without_its_pretrained_weights(path, quick):
     for pretrained in (True, False):
-        settings = quick("cvm-plus") | {"network": "resnet18", "pretrained": pretrained, "size": 16, "first_epochs": 1}
+        settings = quick("cvm-plus") | {"network": "resnet18", "pretrained": pretrained, "size": 32, "first_epochs": 1}
         teach(Learner(file := path.with_stem(str(pretrained)), method="cvm-plus", settings=settings), red=4, blue=4)
         assert labels(Learner(file), "red") == {"red"}
 

@@ -66,6 +66,7 @@ from everlearn.writers.output import Output
 
 T = TypeVar("T")
 PathLike: TypeAlias = str | os.PathLike[str]
+RETRIES = 10  # of a reading that other programs' changes cut short
 
 
 class Learner:
@@ -213,8 +214,8 @@ class Learner:
 
         `out` writes a CSV which, once its `label` column is filled in, is a source for `learn`.
         """
-        with self._changing:
-            found = suggestions(self._model(), whole_number("count", count, 1), skip)
+        skipped = list(skip)
+        found = self._read(lambda: suggestions(self._model(), whole_number("count", count, 1), skipped))
         if out is not None:
             write_sheet(found, user_path(out))
         return found
@@ -231,12 +232,16 @@ class Learner:
 
     def examples(self, label: object = None, *, ids: Iterable[str] | None = None, most: int = 100) -> list[Example]:
         """Remembered examples with their thumbnails: some of every class, some of one, or those with these ids."""
-        with self._changing:
-            model = self._model()
-            if ids is not None:
-                return [neighbours.as_example(model, row) for row in model.rows_by_id(ids) if row.rank is not None]
+        wanted = list(ids) if isinstance(ids, Iterator) else ids  # they may be gone through twice
+
+        def look() -> list[Example]:
+            model = self._model().pinned()
+            if wanted is not None:
+                return [neighbours.as_example(model, row) for row in model.rows_by_id(wanted) if row.rank is not None]
             chosen = None if label is None else model.label_of(label)
             return neighbours.remembered(model, chosen, whole_number("most", most))
+
+        return self._read(look)
 
     def evaluate(
         self,
@@ -267,12 +272,16 @@ class Learner:
             samples = Samples(sources, label=label, labels=labels, needs_labels=True, reading=reading, classes=names)
             return evaluation.on_samples(model, samples, older)
 
-        with self._changing, ExitStack() as stack:
-            model = self._taught()
-            older = None if against is None else self._other(against, stack)._taught()
-            result = run(model, older if older and reads_features_of(older, model) else None)
-            if older and not result.against:
-                result.against = evaluation.compare(model, result, {x.id: x.predicted for x in run(older).outcomes})
+        def look() -> Evaluation:
+            with self._changing, ExitStack() as stack:
+                model = self._taught()
+                older = None if against is None else self._other(against, stack)._taught()
+                result = run(model, older if older and reads_features_of(older, model) else None)
+                if older and not result.against:
+                    result.against = evaluation.compare(model, result, {x.id: x.predicted for x in run(older).outcomes})
+                return result
+
+        result = self._read(look) if sources is None else look()
         if report is not None:
             from everlearn.learner.evaluation.report import write_report  # jinja is slow to import
 
@@ -281,8 +290,7 @@ class Learner:
 
     def audit(self) -> list[Suspect]:
         """The remembered examples whose label the rest of the model disagrees with, most suspect first."""
-        with self._changing:
-            return suspects(self._taught())
+        return self._read(lambda: suspects(self._taught()))
 
     def relabel(
         self, ids: Iterable[str], label: object, *, revive: Iterable[object] = (), change: int | None = None
@@ -314,7 +322,7 @@ class Learner:
         def edit(change: Change) -> Changed:
             if sources is not None:
                 return forget_images(change, sources, reading)
-            return forget_class(change, label) if ids is None else forget_rows(change, change.base.rows_by_id(ids))
+            return forget_class(change, label) if ids is None else forget_rows(change, change.model.rows_by_id(ids))
 
         return replace(self._edit(edit, seen=change), classes=self.classes)
 
@@ -521,6 +529,14 @@ class Learner:
         given = {"method": self._options.method, "encoder": self._options.encoder}
         shared = {key: value for key, value in given.items() if not theirs or _named(theirs[key]) == _named(mine[key])}
         return stack.enter_context(self._sibling(model, **shared))
+
+    def _read(self, look: Callable[[], T]) -> T:
+        """What `look` finds in one whole state of the model."""
+        with self._changing:
+            for _ in range(RETRIES):
+                with suppress(Stale):
+                    return look()
+            return look()
 
     def _edit(self, edit: Callable[[Change], T], *, create: bool = False, seen: int | None = None) -> T:
         with self._changing:

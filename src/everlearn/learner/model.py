@@ -50,11 +50,17 @@ class Model:
     encoders: EncoderLoader
     runtime: Runtime
     method_class: type[Method] | None  # the user's own, if they gave one
+    is_pinned: bool = False
     searched: dict[str, Any] = field(default_factory=dict, init=False)  # what `neighbours` has read of each class
 
-    @property
+    @cached_property
     def rows(self) -> ExampleTable:
-        return self.file.rows
+        """Unless the model is pinned, they are as the file has them now, which another program may have changed."""
+        return self.file.rows.pinned(self.snapshot) if self.is_pinned else self.file.rows
+
+    def pinned(self) -> "Model":
+        """For work that sets rows against the snapshot: reading them raises `Stale` once the file has moved on."""
+        return replace(self, is_pinned=True)
 
     @cached_property
     def config(self) -> ModelConfig:

@@ -8,6 +8,7 @@ import json
 import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from hashlib import sha256
 from typing import Any
 
@@ -22,6 +23,7 @@ from everlearn.images.decode import Pixels
 from everlearn.store import schema
 from everlearn.store.database import Database
 from everlearn.store.rows import COLUMNS, NO_LABEL, Row, read_row, read_scale, write_row
+from everlearn.store.snapshot import Snapshot
 
 _INDEX = 'key, class, rank, lesson, "group"'
 _LABELLED = f"class != {NO_LABEL}"
@@ -37,12 +39,23 @@ class Stale(EverlearnError):
 class ExampleTable:
     def __init__(self, database: Database, tables: Mapping[str, str]) -> None:
         self.database, self._tables = database, tables
+        self._pinned: Snapshot | None = None
         database.run("PRAGMA main.journal_mode = OFF")
         database.run("PRAGMA main.secure_delete = OFF")
         database.run(f"CREATE TABLE changed {schema.EXAMPLES}")
         database.run("CREATE TABLE touched (key INTEGER PRIMARY KEY)")
         for statement in schema.example_indexes("main", "changed"):
             database.run(statement)
+
+    def pinned(self, snapshot: Snapshot) -> "ExampleTable":
+        """The same table and draft. It raises `Stale` rather than give rows of another state than this one."""
+        table = copy(self)
+        table._pinned = snapshot
+        return table
+
+    def check_digest(self, digest: bytes) -> None:
+        if (self.database.value("SELECT digest FROM model.snapshot") or b"") != digest:
+            raise Stale
 
     def discard_draft(self) -> None:
         self.database.run("DELETE FROM changed")
@@ -131,6 +144,10 @@ class ExampleTable:
     def remembered(self) -> int:
         return int(self.database.value(f"SELECT count(*) FROM {self._tables['examples']} WHERE rank IS NOT NULL"))
 
+    def evicted(self) -> int:
+        query = f"SELECT count(*) FROM {self._tables['examples']} WHERE rank IS NULL AND {_LABELLED}"
+        return int(self.database.value(query))
+
     def memory(self, *, saved: bool = True, drafted: bool = True) -> Integers:
         """Key, class, rank, lesson and group number of the remembered examples, by key."""
         return self._index(self._select(_INDEX, "rank IS NOT NULL", saved=saved, drafted=drafted))
@@ -170,9 +187,12 @@ class ExampleTable:
         if saved:
             table = self._tables["examples"]
             yield from run(f"SELECT {columns} FROM {table} WHERE key NOT IN touched AND {where}", *values)
+        if self._pinned:  # afterwards, since no digest ever comes back
+            self.check_digest(self._pinned.digest)
 
     def _first(self, where: str, value: object) -> Row | None:
-        return next((read_row(self.database, row) for row in self._select(COLUMNS, where, value)), None)
+        rows = list(self._select(COLUMNS, where, value))
+        return read_row(self.database, rows[0]) if rows else None
 
     def _index(self, rows: Iterable[Any]) -> Integers:
         with self.database.parsing():

@@ -11,7 +11,7 @@ from pathlib import Path
 from everlearn.errors import EverlearnError
 from everlearn.store import migrations, schema
 from everlearn.store.database import Database, file_uri
-from everlearn.store.examples import ExampleTable, Stale
+from everlearn.store.examples import ExampleTable
 from everlearn.store.history import ChangeRecord, LessonRecord
 from everlearn.store.journal import check_journal, next_stamp
 from everlearn.store.rows import COLUMNS, read_row
@@ -232,7 +232,7 @@ class ModelFile:
     @contextmanager
     def _reading(self, snapshot: Snapshot) -> Iterator[None]:
         with self._db.transaction("DEFERRED"):
-            self._check_digest(snapshot.digest)
+            self.rows.check_digest(snapshot.digest)
             yield
 
     @contextmanager
@@ -249,7 +249,7 @@ class ModelFile:
                     self._db.run(stamping := f"PRAGMA model.schema_version = {stamp}")
                     self._upgrade()
                     self._db.run(stamping)  # a migration has moved it
-                    self._check_digest(digest)
+                    self.rows.check_digest(digest)
                     yield
             finally:
                 with suppress(EverlearnError):  # after a failed write, the next read is what restores the file
@@ -260,10 +260,6 @@ class ModelFile:
                         if self.path.stat().st_size == 0:
                             self.path.unlink()
                     self._follow_path()
-
-    def _check_digest(self, digest: bytes) -> None:
-        if (self._db.value("SELECT digest FROM model.snapshot") or b"") != digest:
-            raise Stale
 
     def _numbered(self, table: str, count: int) -> list[tuple[object, ...]]:
         rows = self._db.run(f"SELECT * FROM {self._tables[table]} ORDER BY number")

@@ -53,7 +53,7 @@ class Pictures:
     def read_examples(self, images: list[Source], reading: Mapping[str, Any], *, share: float) -> None:
         """All must be found. They may fill this share of MOST."""
         teacher, (tested, trained) = self._teacher, self._split(round(share * MOST))
-        search = Search(teacher, teacher.rows.keys(), images, reading)
+        search = Search(teacher, teacher.pinned().rows.keys(), images, reading)
         for row, image in search.found(self._pipeline, "Reading", encoded=tested | trained):
             self.taught.append(image.sample)
             if row.key in tested:

@@ -65,13 +65,14 @@ def suggestions(model: Model, count: int, skip: Iterable[str]) -> list[Suggestio
     if count > MOST:
         raise EverlearnError(f"Ask for at most {MOST:,} suggestions, and for more once those are labelled.")
     skipped = [row for id in skip if (row := model.row_by_id(id)) and row.features]
-    keys = np.setdiff1d(np.array(model.rows.pool_keys(), np.int64), [row.key for row in skipped])
+    table = model.pinned().rows
+    keys = np.setdiff1d(np.array(table.pool_keys(), np.int64), [row.key for row in skipped])
     if not len(keys):
         return []
     if len(keys) > CANDIDATES:
         keys = np.sort(np.random.default_rng(model.snapshot.changes).choice(keys, CANDIDATES, replace=False))
-    reader, each = RowReader(model.rows), ceil(LABELLED / max(len(model.classes), 1))
-    rows, labelled = reader.rows(keys), reader.rows(model.rows.lowest_ranks(model.columns.tolist(), each)[:, 0])
+    reader, each = RowReader(table), ceil(LABELLED / max(len(model.classes), 1))
+    rows, labelled = reader.rows(keys), reader.rows(table.lowest_ranks(model.columns.tolist(), each)[:, 0])
     features = np.array([(row.features or {})[MAIN_VIEW] for row in (*rows, *labelled, *skipped)])
     doubt, predicted, scores = np.ones(len(rows)), np.full(len(rows), -1), np.zeros(len(rows))
     if model.classes:

@@ -48,7 +48,7 @@ class Change:
 
     def __init__(self, base: Model) -> None:
         self.base = base
-        self.model = replace(base, snapshot=deepcopy(base.snapshot))
+        self.model = replace(base, snapshot=deepcopy(base.snapshot)).pinned()
         self.snapshot, self.rows = self.model.snapshot, self.model.rows
         self.rows.discard_draft()
         self.reader = RowReader(self.rows)

@@ -22,7 +22,7 @@ def forget_images(change: Change, sources: Sources, reading: Mapping[str, Any]) 
     """A path that is gone means what was taught from it. One that exists means only the images that are there now:
     a folder may be filled anew each week.
     """
-    model, present, gone, below = change.base, list[Source](), set[int](), set[int]()
+    model, present, gone, below = change.model, list[Source](), set[int](), set[int]()
     given = list(each_source(sources))
     paths = [os.path.abspath(user_path(source)) if isinstance(source, str | os.PathLike) else "" for source in given]
     taught = model.rows.keys_below(filter(None, paths))
@@ -43,7 +43,7 @@ def forget_images(change: Change, sources: Sources, reading: Mapping[str, Any]) 
             f"them: {listing(sorted({model.rows.get(key).source or '' for key in left}), 3)}. "
             "To forget those, give their paths while no file is there."
         )
-    if gone and (evicted := sum(model.snapshot.counts) - model.rows.remembered()):
+    if gone and (evicted := model.rows.evicted()):
         change.notes.append(
             f"{evicted:,} images have left the memory with their paths, and only their files can find them."
         )

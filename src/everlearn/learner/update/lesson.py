@@ -73,9 +73,11 @@ def learn(
             return result
         except Stale:
             tried, base = base, current()
-            if base.snapshot.digest == tried.snapshot.digest or not isinstance(base.method, Additive):
+            commutes = isinstance(base.method, Additive)
+            if base.snapshot.digest == tried.snapshot.digest or not (commutes or ingest.dry_run):
                 raise
-            check_mergeable([ingest.model, base])
+            if commutes:
+                check_mergeable([ingest.model, base])
 
 
 def _draft(change: Change, ingest: Ingest) -> Learned:

@@ -14,7 +14,6 @@ from everlearn.learner.model import Model
 from everlearn.learner.scales import Scales, lesson_notes
 from everlearn.learner.update.change import Change
 from everlearn.methods.protocol import Additive, pixel_size
-from everlearn.store.examples import Stale
 from everlearn.store.rows import Row, main_view
 
 
@@ -97,7 +96,8 @@ def merge_models(change: Change, models: Sequence[Model]) -> None:
 
 def copy_pool(model: Model, change: Change) -> None:
     """All of its pool that the new model does not hold yet."""
-    for row in map(model.rows.get, model.rows.pool_keys()):
+    rows = model.pinned().rows
+    for row in map(rows.get, rows.pool_keys()):
         if change.rows.find_any(row.id, row.picture) is None:
             change.add(row if has_all_views(change.model) else main_view(row))
 
@@ -157,9 +157,8 @@ def _renames(models: Sequence[Model]) -> dict[str, str]:
 
 def all_rows(model: Model) -> Iterator[Row]:
     model.file.check_counts(model.snapshot)
-    yield from map(model.rows.get, model.rows.keys())
-    if model.file.digest() != model.snapshot.digest:
-        raise Stale
+    rows = model.pinned().rows
+    yield from map(rows.get, rows.keys())
 
 
 def same_recipe(one: Model, other: Model, *, any_views: bool = False) -> bool:

@@ -18,7 +18,7 @@ from everlearn.writers.records import Record
 
 def write_csv(model: Model, photos: Photos, out: Path) -> int:
     _write_table((found for _, found in labelled_rows(model)), photos, out)
-    return _evicted(model)
+    return model.rows.evicted()
 
 
 def write_zip(model: Model, photos: Photos, out: Path) -> int:
@@ -37,7 +37,7 @@ def write_zip(model: Model, photos: Photos, out: Path) -> int:
     if missing:
         _write_table(missing, photos, folder / "_missing.csv")
     _pack(folder, out)
-    return len(missing) + _evicted(model)
+    return len(missing) + model.rows.evicted()
 
 
 def _pack(folder: Path, out: Path) -> None:
@@ -62,7 +62,3 @@ def _write_table(samples: Iterable[Labelled], photos: Photos, out: Path) -> None
             for found in samples:
                 source = photos.name(found.id) or found.source
                 add(Record(Sample(source, bytes), found.to_json() | {"source": source}))
-
-
-def _evicted(model: Model) -> int:
-    return sum(model.snapshot.counts) - model.rows.remembered()

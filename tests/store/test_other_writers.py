@@ -129,3 +129,15 @@ def test_a_dry_run_of_a_trained_method_reports_on_the_new_state(path, quick):
         teach(other, red=2)
         result = Learner(path, progress=other_writer).learn(pictures("blue", 3), label="blue", dry_run=True)
     assert (result.learned, result.duplicates) == (2, 1)
+
+
+@pytest.mark.parametrize("put", [shutil.copyfile, shutil.move])
+def test_labels_stop_when_another_model_is_put_in_the_files_place(put, taught, path, tmp_path):
+    with Learner(shutil.copy(taught, another := tmp_path / "another.everlearn")) as other:
+        teach(other, start=20, green=1)
+    with Learner(shutil.copy(taught, path)) as learner:
+        teach(learner, start=20, red=1)
+        next(labels := learner.labels())
+        put(another, path)
+        with pytest.raises(EverlearnError, match="Another program changed"):
+            list(labels)

@@ -16,7 +16,7 @@ from everlearn.learner.pool.originals import Originals
 from everlearn.methods.examples import ArrayReader
 from everlearn.methods.predictor import Answers
 from everlearn.sources.sample import CHECK_FOLDER, Labeller, Sample, place_json
-from everlearn.store.examples import RowReader
+from everlearn.store.examples import RowReader, Stale
 from everlearn.store.rows import NO_LABEL, Row
 from everlearn.streams import batched
 from everlearn.writers.csv_table import LABEL_COLUMNS
@@ -84,11 +84,12 @@ def folders_of(found: Labelled, sorter: Sorter) -> tuple[str, ...]:
 
 def labelled_rows(model: Model) -> Iterator[tuple[Row, Labelled]]:
     """The memory, and then the pool, each in the order that it came."""
-    table = model.pinned().rows
-    remembered, pooled = table.memory()[:, 0].tolist(), table.pool_keys()
+    remembered, pooled = model.rows.memory()[:, 0].tolist(), model.rows.pool_keys()
     done, total = 0, len(remembered) + len(pooled)
     for keys in (*batched(remembered, 256), *batched(pooled, 256)):
-        rows = RowReader(table).rows(np.array(keys))
+        rows = RowReader(model.rows).rows(np.array(keys))
+        if model.file.digest() != model.snapshot.digest:
+            raise Stale
         answers = answers_for(model, rows) if rows[0].label == NO_LABEL and model.classes else None
         for index, row in enumerate(rows):
             yield row, _labelled(model, row, answers, index)

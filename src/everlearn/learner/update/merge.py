@@ -14,6 +14,7 @@ from everlearn.learner.model import Model
 from everlearn.learner.scales import Scales, lesson_notes
 from everlearn.learner.update.change import Change
 from everlearn.methods.protocol import Additive, pixel_size
+from everlearn.store.examples import Stale
 from everlearn.store.rows import Row, main_view
 
 
@@ -159,6 +160,8 @@ def all_rows(model: Model) -> Iterator[Row]:
     model.file.check_counts(model.snapshot)
     rows = model.pinned().rows
     yield from map(rows.get, rows.keys())
+    if model.file.digest() != model.snapshot.digest:  # this also notices another file in its place
+        raise Stale
 
 
 def same_recipe(one: Model, other: Model, *, any_views: bool = False) -> bool:

@@ -192,3 +192,10 @@ def test_a_phone_with_a_token_looks_large_removes_labels_and_clears(pooled, star
     press(page, "Clear")
     counts(page, 24 + size, 0, 0)
     assert pooled.classes() == {colour: 12, other: 12 + size}
+
+
+def test_skip_is_disabled_until_the_server_has_given_a_group(pooled, visit):
+    page = visit(pooled)
+    page.route("**/api/**", lambda route: None)  # never answered
+    page.reload()
+    expect(page.locator("#label-skip")).to_be_disabled()

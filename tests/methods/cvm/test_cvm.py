@@ -173,3 +173,12 @@ def test_a_lesson_of_two_classes_takes_a_fifth_of_alpha_and_beta(stream):
 
     assert np.array_equal(default := scores(), scores(scale_below=0, alpha=0.1, beta=10))
     assert not np.allclose(default, scores(scale_below=0))
+
+
+def test_retention_grows_in_proportion_to_the_old_classes(stream):
+    def scores(**settings):
+        method, _, images, _ = stream("cvm", epochs=2, **settings)
+        return method.scores(images)
+
+    assert np.array_equal(scores(beta=32, beta_classes=8), scores(beta=64, beta_classes=16))
+    assert not np.allclose(scores(beta=32, beta_classes=8), scores(beta=32, beta_classes=0))

@@ -11,10 +11,16 @@ from everlearn.nets import training
 COSINES, LABELS = torch.tensor([[0.9, 0.6, 0.1], [0.5, 0.2, 0.4]]), torch.tensor([0, 1])
 
 
-@pytest.mark.parametrize(("negatives", "expected"), [("mean", 0.425), ("sum", 0.85), ("hardest", 0.5)])
+@pytest.mark.parametrize(
+    ("negatives", "expected"), [("mined", 0.475), ("mean", 0.425), ("sum", 0.85), ("hardest", 0.5)]
+)
 def test_the_mapping_loss_by_hand(negatives, expected):
     # With a margin of 0.5, the hinges are 0.2 and 0 for the first image, and 0.8 and 0.7 for the second.
     assert mapping_loss(COSINES, LABELS, 0.5, negatives) == pytest.approx(expected)
+
+
+def test_an_image_with_no_class_inside_its_margin_has_no_mined_loss():
+    assert mapping_loss(COSINES[:1], LABELS[:1], 0.2, "mined") == 0
 
 
 def test_with_one_class_the_mapping_loss_is_the_distance_to_its_anchor():

@@ -22,7 +22,9 @@ class MappingSettings(AnchorSettings):
     momentum: float = setting(0.9, "SGD's momentum.", high=1)
     alpha: float = setting(0.5, "The mapping loss's margin.", high=2)
     negatives: str = setting(
-        "batch", "One wrong class an image, or a rule over all.", choices=("batch", "random", "mean", "sum", "hardest")
+        "mined",
+        "Which wrong classes an image is pushed away from. mined uses those that break the margin.",
+        choices=("mined", "batch", "random", "mean", "sum", "hardest"),
     )
     scale_below: int = setting(
         10, "In a lesson of fewer classes, alpha and beta shrink in proportion; 0 keeps them whole.", legacy=0
@@ -32,6 +34,9 @@ class MappingSettings(AnchorSettings):
 @dataclass(frozen=True)
 class CvmSettings(MappingSettings):
     beta: float = setting(50.0, "The retention loss's weight.")
+    beta_classes: int = setting(
+        30, "The retention loss grows with the old classes, and weighs beta at this many; 0 keeps it fixed.", legacy=0
+    )
     retention: str = setting(
         "cosine", "The outer distance of the retention loss.", choices=("cosine", "euclidean"), legacy="cosine"
     )
@@ -62,6 +67,9 @@ def mapping_loss(cosines: Tensor, labels: Tensor, alpha: float, negatives: str) 
         return (1 - positive).mean()
     wrong = 1 - one_hot(labels, cosines.shape[1])
     hinges = (alpha + cosines - positive).relu() * wrong
+    if negatives == "mined":  # the expected loss of one negative that is drawn, as in FaceNet, from the violators
+        violators = (hinges > 0).sum(dim=1).clamp(min=1)
+        return (hinges.sum(dim=1) / violators).mean()
     if negatives in ("batch", "random"):  # one for each image: the class of another image of the batch, or any
         odds = (1 - wrong).sum(dim=0) + 1e-6 if negatives == "batch" else 1.0  # a batch may have one class
         drawn = torch.multinomial((wrong * odds).cpu(), 1)  # from the processor's stream, which is seeded
@@ -100,7 +108,8 @@ class Cvm(NetworkMethod):
             if old and s.beta:
                 seen = old.taught.nonzero()[:, 0]  # C at t - 1
                 retention = retention_loss(cosines[:, seen], old(x)[:, seen], s.retention)
-                total = total + self.net.scale * s.beta * retention  # Eq. 6
+                growth = len(seen) / s.beta_classes if s.beta_classes else 1  # Eq. 5 as a sum over the old anchors
+                total = total + self.net.scale * s.beta * growth * retention  # Eq. 6
             return total
 
         self.fit(current, loss)

@@ -19,10 +19,12 @@ from unittest.mock import patch
 
 import numpy as np
 from harness import parser, report, run
+from PIL import Image
 from splits import DATASETS
 
 from everlearn import Learner
 from everlearn.encoders.protocol import encode
+from everlearn.images.decode import thumbnail
 from everlearn.machine import cache_folder
 from everlearn.store.feature_cache import FeatureCache
 from everlearn.store.rows import Row
@@ -37,7 +39,7 @@ def kept_features(target, recipe, decoding):
 
 
 def teach(learner, items):
-    learner.learn([item.path for item in items], labels=[item.label for item in items])
+    return learner.learn([item.path for item in items], labels=[item.label for item in items])
 
 
 def pooled(items):
@@ -169,7 +171,13 @@ def scaling(data, validation):
         def fill(size, change):
             for number in range(size - learner.info().pool):
                 features = {v: (m[number % 20] + random.normal(size=m.shape[1])).astype("f4") for v, m in means.items()}
-                row = Row(0, random.bytes(32), random.bytes(16), labelled_by=None, thumbnail=random.bytes(2000))
+                row = Row(
+                    0,
+                    random.bytes(32),
+                    random.bytes(16),
+                    labelled_by=None,
+                    thumbnail=thumbnail(Image.fromarray(blank[0])),
+                )
                 change.add(replace(row, source=f"{number}/{number % 20}").encoded(features))
             change.commit()
 

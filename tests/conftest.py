@@ -112,6 +112,8 @@ def quick(request):
         chosen = {"network": "small", "size": 8, "epochs": 4, "batch": 8, "replay": 8, "rate": 0.02, "augment": False}
         if name == "cvm" or name.endswith("-lm"):
             del chosen["rate"]  # a hinge on cosines has a small gradient, and needs the default
+        if name.endswith("-lm"):
+            chosen |= {"epochs": 8}  # after 4, some seeds have not yet learned the first lesson
         if name == "memo":
             chosen |= {"epochs": 8}  # its rate has fallen a hundredfold by two thirds of them
         if name == "cvm-plus":

@@ -60,7 +60,7 @@ def test_a_prediction_says_which_box_or_frame_it_is_of(learner):
 def test_a_row_keeps_its_file_place_and_labeller_and_a_whole_picture_has_its_files_hash(learner, path):
     file = sha256(content := pair()).digest()
     frame = Sample("clip", lambda: picture("green"), "green", time=1.5, file=bytes(32), labelled_by="model")
-    learner.learn([*boxes(content), frame, Sample("pair.png", lambda: content, "both")])
+    learner.learn([*boxes(content), frame, Sample("pair.png", lambda: content, "both")], accept_model_labels=True)
     learner.set(memory=0)
     with closing(sqlite3.connect(path)) as database:
         rows = database.execute("SELECT id, file, box, time, labelled_by FROM examples ORDER BY key").fetchall()

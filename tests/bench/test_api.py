@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from sklearn.datasets import load_digits
 
+from bursts import as_files, distinct, in_bursts
 from everlearn import EverlearnError, Learner, bench
 from everlearn.bench.datasets.layouts import DIGITS
 from everlearn.encoders.dinov2 import Dinov2
@@ -103,4 +104,13 @@ def test_a_plain_folder_is_split_by_seed_and_says_so(cli, tmp_path):
     assert [(line["train_images"], line["test_images"], line["last_accuracy"]) for line in done.lines] == [
         (16, 4, 1)
     ] * 2
-    assert "each seed holds out about 20% of each class, image by image" in done.err
+    assert "each seed holds out about 20% of each class. Its 20 images are in 20 groups" in done.err
+
+
+@pytest.mark.parametrize("validation", [0, 0.25])
+def test_no_split_of_a_users_folder_parts_near_copies(tmp_path, validation):
+    images, _ = distinct(80, 0)
+    as_files(tmp_path / "set", *in_bursts(images, np.random.default_rng(0).choice(["a", "b"], 80)))
+    results = bench.run(tmp_path / "set", encoder="pixels", tasks=1, seeds=3, validation=validation)
+    assert all(result["split"]["groups"] == 80 for result in results)
+    assert np.mean([result["last_accuracy"] for result in results]) < 0.75  # the labels are random

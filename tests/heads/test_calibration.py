@@ -8,7 +8,7 @@ def test_a_calibration_is_saved_under_the_released_keys():
     saved = {"scale": 2.0, "familiarity": [0.1, 0.4], "accuracy": 0.5}
     assert (
         Calibration(2.0, [0.1, 0.4], 0.5).to_json()
-        == saved | {"acceptance": None}
+        == saved | {"acceptance": None, "scenes": None}
         == Calibration.from_json(saved).to_json()
     )
 

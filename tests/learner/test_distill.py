@@ -73,13 +73,19 @@ def test_the_report_is_of_pictures_that_were_not_trained_on(home, student):
     info, report = home[1], home[1].report
     assert (info.method, info.encoder, info.renamed) == ("exact", "student", {"green": "lime"})
     assert info.classes == student.classes == {"blue": 40, "lime": 40, "red": 40}
-    assert report.tested == {"blue": 8, "lime": 8, "red": 8}
-    assert report.trained_on == 3 * 32 + 10 + 7 + 3
+    tested = sum(report.tested.values())
+    assert report.tested.keys() == info.classes.keys() and 20 <= tested <= 30  # a fifth of the scenes
+    assert 120 - tested < report.trained_on + report.unfamiliar <= 120 - tested + 10 + 7 + 3
     assert report.student.accuracy > 0.9 and report.agreement > 0.8
     assert report.student.bytes == pytest.approx((home[0] / "student").stat().st_size, rel=0.2)
-    assert [note[:20] for note in info.notes] == ["The student had only", "Only 24 labelled pic"]
-    assert student.evaluate().images == 24
-    assert student.evaluate(home[0] / "heap" / "green", label="lime").already_learned == 7
+    assert [note[:20] for note in info.notes] == [
+        "The student had only",
+        f"Only {tested} labelled pic",
+        "The report cannot sh",
+    ]
+    assert 0 < student.evaluate().images <= tested
+    distilled_on = student.evaluate([home[0] / "heap" / "green", picture("green", 999)], label="lime").already_learned
+    assert 7 - report.unfamiliar <= distilled_on <= 7
 
 
 def test_it_learns_a_class_with_no_torch_network_or_cache(student, path, tmp_path, monkeypatch):
@@ -160,3 +166,17 @@ def test_moved_pictures_are_asked_for_and_an_interrupted_run_resumes(
 )
 def test_what_cannot_be_distilled_is_refused(home, cli, tmp_path, model, flags, cause):
     assert cause in cli("distill", home[0] / model, "out", *flags).err and not (tmp_path / "out").exists()
+
+
+def test_the_report_compares_unknown(deep_dinov2, tmp_path):
+    with Learner(encoder=deep_dinov2, settings={"size": 42}) as teacher:
+        teacher.learn(folder(tmp_path / "good", red=60))
+        result = teacher.distill(tmp_path / "student", folder(tmp_path / "odd", blue=30), minutes=MINUTES)
+    report = result.report
+    assert report.unfamiliar == 15 and report.teacher.unfamiliar_caught == 1
+    with Learner(tmp_path / "student") as student:
+        held_out = sorted((tmp_path / "odd" / "blue").iterdir())[::2]
+        caught = sum(p.unknown for p in student.predict(held_out))
+    assert report.student.unfamiliar_caught == caught / 15
+    assert report.agreement <= 1 - (15 - caught) / (15 + report.tested["red"])
+    assert any("of the pictures that its teacher calls unknown" in note for note in result.notes) == (caught < 11)

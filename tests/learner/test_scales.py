@@ -229,6 +229,7 @@ def test_case_imagej_channels():
 def test_case_brightness(learner, case):
     source = CASES / "sixteen-bit-scale" / case
     fixed = Learner(settings={"range": named_range(learner.learn(source).notes)})
-    assert fixed.learn(source).notes == [] and fixed.evaluate(source).accuracy == 1
+    assert fixed.learn(source).notes == []
+    assert all(p.label == Path(p.source).parent.name for p in fixed.predict(source))
     if case == "wells":
         assert [p.label for p in fixed.predict(CASES / "sixteen-bit-scale/new")] == ["dim", "dim", "bright", "bright"]

@@ -34,7 +34,7 @@ COMMANDS = [
     "learn m one --encoder pixels",
     "learn m two",
     "predict m two",
-    "evaluate m two --against old",
+    "evaluate m unseen --against old",
     "info m",
     "audit m",
     "export m m.onnx",
@@ -147,7 +147,7 @@ def returned():
             "info": learner.info,
             "predict": lambda: list(learner.predict("two", nearest=1)),
             "examples": learner.examples,
-            "evaluate": lambda: learner.evaluate("two", against=old),
+            "evaluate": lambda: learner.evaluate("unseen", against=old),
             "audit": learner.audit,
             "export": lambda: learner.export("python.onnx"),
             "pack": lambda: learner.pack("python-packed"),
@@ -264,6 +264,8 @@ def surface():
     with TemporaryDirectory() as scratch, chdir(scratch):
         write(folder(Path("one"), red=8, blue=8) / "blue" / "wrong.png", picture("red", 99))
         write(folder(Path("two"), red=9, green=4) / "green" / "cut.png", b"no picture")
+        folder(Path("unseen"), 200, red=3, green=2, yellow=1)
+        write(Path("unseen/green/cut.png"), b"no picture")
         folder(Path("splits/train"), red=3, blue=3)
         folder(Path("splits/test"), 3, red=1, blue=1)
         python = [*exports(), *handed_to_a_method(), *returned()]

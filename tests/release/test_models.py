@@ -6,6 +6,7 @@ import shutil
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from everlearn import EverlearnError, Learner
@@ -17,6 +18,10 @@ ANSWERS = {path.parent.name: json.loads(path.read_bytes()) for path in sorted(HE
 CLOSED_FORM = ("exact", "exact-expand", "exact-packed", "ncm", "ranpac")  # the others may come to train better
 INT8 = "exact-default"  # it rounds differently on each kind of processor
 AMPLIFYING = "cvm-plus"  # its LDA, of so few images, turns fp32's last digit into 0.03 of a log score; a fault makes 10
+
+
+# Its near-copies are found at its next change, which sets the temperature of its scores anew.
+RECALIBRATED = "exact-packed"
 
 
 def cases(uses):
@@ -69,10 +74,22 @@ def approximately(value, where, rough, margin):
     return value
 
 
+def at_temperature_of(then, now):
+    """Today's log scores, with the one factor undone by which all their differences have changed."""
+    old, new = (np.array([[score for _, score in row] for row in one["log_scores"]]) for one in (then, now))
+    logits = new * np.ptp(old[0]) / np.ptp(new[0])
+    logs = logits - np.logaddexp.reduce(logits, axis=1, keepdims=True)
+    rows = zip(now["log_scores"], logs.tolist(), strict=True)
+    return [[[label, value] for (label, _), value in zip(row, values, strict=True)] for row, values in rows]
+
+
 def check(version, name, use, recorded):
     rough = name == INT8 and (HERE / version / "arithmetic.txt").read_text() != arithmetic()
     ordered, margin = name in CLOSED_FORM, 0.2 if name == AMPLIFYING else 2e-3
-    found = list(differences(recorded, answer(use), use.__name__, ordered=ordered, rough=rough, margin=margin))
+    today = answer(use)
+    if (name, use.__name__) == (RECALIBRATED, "rename"):
+        today["renamed"]["log_scores"] = at_temperature_of(recorded["renamed"], today["renamed"])
+    found = list(differences(recorded, today, use.__name__, ordered=ordered, rough=rough, margin=margin))
     assert not found, "\n".join(found)
 
 

@@ -37,32 +37,46 @@ def answer(page, keys):
         page.keyboard.type(keys)
 
 
+def answer_truly(page):
+    """Untick the wrong checks, or name a group of one colour."""
+    expect(page.locator("#label-skip")).to_be_enabled()
+    question = page.locator("#label-question").inner_text()
+    if "right?" not in question:
+        colour, _ = group(page)
+        page.locator("#label-name").focus()
+        return answer(page, "\n" if colour in question else f"{colour}\n")
+    for box in page.get_by_role("checkbox").all():
+        name, _, given = box.get_attribute("aria-label").partition(": ")
+        box.set_checked(name.startswith(given))
+    page.locator("#label-name").focus()
+    answer(page, "\n")
+
+
 def counts(page, *numbers):
     expect(page.locator("#label-counts dd")).to_have_text([str(number) for number in numbers])
 
 
 def test_from_an_unsorted_heap_to_sorted_folders_with_a_reload(server, pictures, visit):
-    photos = [path for colour in ("red", "green", "blue") for path in pictures.files("heap", colour, 80)]
+    photos = [path for colour in ("red", "green", "blue") for path in pictures.files("heap", colour, 140)]
     for name in ("cut.png", "notes.txt"):
         (pictures.folder / "heap" / name).write_bytes(b"x")
     page = visit(server, "/#label")
     expect(page.locator("#label-kept")).to_contain_text("colours.everlearn.photos")
     drop(page, page.locator("#label-empty"), pictures.folder / "heap")
-    expect(page.locator("#notices")).to_contain_text("Added 240 photos to the pool. Skipped 2 files.")
-    counts(page, 0, 0, 240)
-    page.get_by_label("Must be right").select_option("95%")
-    expect(page.locator("#label-stop")).to_contain_text("About 59 more labels")
+    expect(page.locator("#notices")).to_contain_text("Added 420 photos to the pool. Skipped 2 files.")
+    counts(page, 0, 0, 420)
+    page.get_by_label("Must be right").select_option("90%")
+    expect(page.locator("#label-stop")).to_contain_text("new classes may still turn up")
 
-    labelled = 0
-    for step in range(9):
-        colour, size = group(page)
-        page.locator("#label-name").focus()
-        answer(page, "\n" if colour in page.locator("#label-question").inner_text() else f"{colour}\n")
-        expect(page.locator("#label-counts dd").first).to_have_text(str(labelled := labelled + size))
+    for step in range(30):
+        answer_truly(page)
+        expect(page.locator("#label-counts dd").first).to_have_text(str(labelled := sum(server.classes().values())))
         if step == 1:
             page.reload()
-        elif "You can stop" in page.locator("#label-stop").inner_text():
+        elif server.http.get("/api/pool").json()["can_stop"]:
             break
+    expect(page.locator("#label-stop")).to_contain_text("You can stop")
+    page.reload()
     expect(page.locator("#label-stop")).to_contain_text("You can stop")
     assert len(server.http.get("/api/lessons").json()) == step + 1
 
@@ -81,6 +95,32 @@ def test_from_an_unsorted_heap_to_sorted_folders_with_a_reload(server, pictures,
     assert {row["source"]: row["label"] for row in rows} == {f"heap/{p.name}": p.name.split("-")[0] for p in photos}
     with Learner(server.path) as learner:
         assert next(learner.predict(pictures.png("green"))).label == "green"
+
+    drop(page, page.locator("#label-view"), *pictures.files("more", "red", 2))
+    expect(page.locator("#label-stop")).to_contain_text("more random checks")
+
+
+def test_an_unticked_check_is_asked_for_by_name(server, pictures, visit):
+    with Learner(server.path, encoder="pixels", settings={"size": 4, "target_precision": 0.9}) as learner:
+        for lesson in range(4):
+            for colour in ("red", "blue"):
+                pictures.files(f"taught{lesson}/{colour}", colour, 6)
+            learner.learn(pictures.folder / f"taught{lesson}")
+        learner.pool(pictures.files("heap", "red", 100) + pictures.files("heap", "blue", 100))
+    page = visit(server, "/#label")
+    expect(page.locator("#label-question")).to_have_text("Are these answers right?")
+    expect(page.locator("#label-grid .answer")).to_have_count(24)
+    expect(page.locator("#label-skip")).to_be_enabled()
+    first = page.get_by_role("checkbox").first
+    name = first.get_attribute("aria-label").partition(": ")[0]
+    first.uncheck()
+    expect(page.locator("#label-take")).to_contain_text("23 are right")
+    answer(page, "\n")
+    expect(page.locator("#label-question")).to_have_text("What is this?")
+    expect(page.get_by_role("checkbox", checked=True)).to_have_accessible_name(name)
+    answer(page, "violet\n")
+    holds(page, "3 classes · 72 photos")
+    assert server.http.get("/api/pool").json()["checks"] == 24
 
 
 def test_the_keyboard_alone_unticks_looks_large_undoes_and_skips(pooled, visit):

@@ -70,7 +70,7 @@ def test_a_heap_is_pooled_labelled_by_groups_and_downloaded(server, pictures):
     post(server, "set", target_precision=0.95).raise_for_status()
     progress = server.http.get("/api/pool").json()
     assert [progress[key] for key in ("labelled", "pool", "accepted")] == [48, 12, 0]
-    assert 59 - 48 <= progress["lacking"] < 59
+    assert (progress["checks"], progress["lacking"], progress["can_stop"]) == (0, None, False)  # 12 cannot prove it
 
     rows = table(server.http.get("/api/labels").content)
     assert {row["source"]: row["label"] for row in rows} == {name: name[5:].split("-")[0] for name in photos}

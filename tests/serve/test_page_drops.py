@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from everlearn import Learner
 from serve.browsing import card, drop, holds, notice, press
 
 
@@ -59,3 +60,24 @@ def test_every_file_that_is_not_learned_is_listed(server, pictures, visit):
     drop(page, zone, pictures.folder / "set")
     told = notice(page, "Learned 2 photos in 2 classes: poppy (1), rose (1). Skipped 3 files.")
     assert listed(page, told) == [*names, "set/red-2.png"]
+
+
+def test_a_folder_that_the_model_sorted_is_taught_only_once_a_person_has_checked_it(taught, pictures, visit):
+    with Learner(taught.path) as learner:
+        learner.set(unknown_rate=0)
+        learner.predict(
+            pictures.files("new", "red") + pictures.files("new", "blue"), sort_into=pictures.folder / "sorted"
+        )
+    page = visit(taught)
+    drop(page, page.locator("#folder-zone"), pictures.folder / "sorted")
+    press(notice(page, "A model sorted these folders"), "I have checked them all")
+    notice(page, "Learned 8 photos")
+    assert taught.classes() == {"blue": 12, "red": 12}
+
+
+def test_the_accuracy_names_a_class_that_could_not_be_tested(taught, pictures, visit):
+    taught.teach(pictures.parts("red", 4), label="red").raise_for_status()
+    taught.teach(pictures.parts("green", 6), label="green", group="one take").raise_for_status()
+    page = visit(taught, "/#lessons")
+    expect(page.locator("#accuracy")).to_contain_text("Not tested: green.")
+    expect(page.locator("#lessons tbody tr").first).to_contain_text("Not tested: green.")

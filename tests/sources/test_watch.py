@@ -53,7 +53,7 @@ def test_each_file_is_classified_once_when_it_is_whole(cli, model, monkeypatch):
         ("new.jpg", "blue"),
         *[("clip.avi", "red")] * 2,
     ]
-    assert json.loads(written[0]) == found.lines[0] and len(list(Path("in/done").rglob("*.*"))) == 4
+    assert json.loads(written[0]) == found.lines[0] and len(list(Path("in/done").glob("*/**/*.*"))) == 4
 
 
 def test_an_empty_folder_is_waited_on_and_a_file_that_stays_damaged_is_reported(cli, model, monkeypatch):

@@ -168,4 +168,4 @@ def test_classes_that_differ_in_case_get_folders_that_differ_on_any_disk(learner
     learner.learn(images, labels=["Roses", "roses", "_Unknown"])
     learner.predict(images, sort_into=tmp_path / "predicted"), learner.labels(sort_into=tmp_path / "labelled")
     for name in ("predicted", "labelled"):
-        assert len({path.name.casefold() for path in (tmp_path / name).iterdir()} - {"_unknown"}) == 3
+        assert len({path.name.casefold() for path in (tmp_path / name).glob("*/")} - {"_unknown"}) == 3

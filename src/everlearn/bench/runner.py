@@ -14,6 +14,7 @@ from everlearn import settings as declared
 from everlearn.bench.datasets import dataset as datasets
 from everlearn.bench.datasets.catalogue import canonical
 from everlearn.bench.environment import source_digest
+from everlearn.bench.near_copies import with_scenes
 from everlearn.bench.reader import DatasetReader
 from everlearn.bench.results import Result, whole_command
 from everlearn.bench.scenarios import class_order, make_stream
@@ -97,7 +98,9 @@ class Runner:
             declared.parse([declared.ModelSettings, traits.settings], run.settings)
         if self._out:
             self._out.mkdir(parents=True, exist_ok=True)
-        plans = [self._plan(run) for run in runs]
+        # One encoder finds the near-copies for all runs, so that all are tested on the same images.
+        finder = "pixels" if any(run.encoder == "pixels" for run in runs) else encoders.DEFAULT
+        plans = [self._plan(run, finder) for run in runs]
         done = {plan.trial.key: saved for plan in plans if (saved := plan.saved())}
         if waiting := {plan.trial.key: plan for plan in plans if plan.trial.key not in done}:
             done |= self._run_here(waiting) if self._ray is None else self._run_on_cluster(waiting, self._ray)
@@ -123,11 +126,21 @@ class Runner:
                 yield key, plans[key].finished(measured)
                 self._progress("Runs", count, len(plans))
 
-    def _plan(self, run: Run) -> PreparedRun:
+    def _whole_dataset(self, run: Run, finder: str) -> datasets.Dataset:
+        """A named data set has its own groups. A user's is searched for near-copies, if it is to be split here."""
         general, _ = declared.parse([declared.ModelSettings, find_method(run.method).traits.settings], run.settings)
-        if (read := (run.dataset, general.decoding)) not in self._datasets:
-            self._datasets[read] = datasets.load_dataset(run.dataset, self._data, self._progress, general.decoding)
-        whole = self._datasets[read]
+        key = (run.dataset, general.decoding)
+        if key not in self._datasets:
+            self._datasets[key] = datasets.load_dataset(run.dataset, self._data, self._progress, general.decoding)
+        whole = self._datasets[key]
+        is_split_here = whole.spec.test_share or run.validation
+        if is_split_here and whole.scenes is None and not canonical(run.dataset):
+            whole = with_scenes(whole, finder, self._device, self._progress, general.decoding)
+            self._datasets[key] = whole
+        return whole.without_domain_groups() if run.scenario == "domain" else whole
+
+    def _plan(self, run: Run, finder: str) -> PreparedRun:
+        whole = self._whole_dataset(run, finder)
         dataset = whole.split(run.seed).limited(run.validation, run.per_class, run.test_per_class)
         config = _model_config(run, whole)
         labels, domains = dataset.labels[dataset.train], dataset.domains[dataset.train]

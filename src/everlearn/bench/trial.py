@@ -168,7 +168,7 @@ class Trial:
             carried: dict[int, dict[str, NDArray[Any]]] = defaultdict(dict)
             for _, id, name in (key.split(" ", 2) for key in saved if key.startswith("carried ")):
                 carried[int(id)][name] = saved[f"carried {id} {name}"]
-            return Measurements(**saved["record"]), Examples(saved["memory"], self._reader, dict(carried))
+            return Measurements(**saved["record"]), Examples(table(*saved["memory"].T), self._reader, dict(carried))
         return Measurements(), Examples(self._tasks[0][:0], self._reader)
 
 

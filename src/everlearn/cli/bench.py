@@ -110,11 +110,10 @@ def bench(
                 f"{dropped['unreadable']} unreadable."
             )
     for name, split in {result["dataset"]: result["split"] for result in results if "split" in result}.items():
-        grouped = f"in {split['groups']} groups: a subfolder's images stay on one side"
         warn(
-            f"{name} has no train/ and test/, so each seed holds out about {split['test_share']:.0%} of each class, "
-            + (grouped if split["groups"] < split["images"] else "image by image. Put near-copies in one subfolder")
-            + "."
+            f"{name} has no train/ and test/, so each seed holds out about {split['test_share']:.0%} of each class. "
+            f"Its {split['images']:,} images are in {split['groups']:,} groups: "
+            "near-copies, and a subfolder's images, stay on one side."
         )
     if out and (stale := split_stale(read_results(user_path(out)))[1]):
         warn(files.stale_note(stale))

@@ -46,10 +46,14 @@ def _show(found: Distilled, out: str) -> None:
     rows = [(name, number, *(f"{side.recall[name]:.1%}" for side in sides)) for name, number in report.tested.items()]
     if rows:
         rows.append(("all classes", sum(report.tested.values()), *(f"{side.accuracy:.1%}" for side in sides)))
+        rows.append(("flagged unknown", sum(report.tested.values()), *(f"{side.unknown_rate:.1%}" for side in sides)))
+    if report.unfamiliar:
+        caught = (f"{side.unfamiliar_caught:.1%}" for side in sides)
+        rows.append(("unfamiliar, flagged unknown", report.unfamiliar, *caught))
     speeds = ("images a second", "", *(f"{side.images_per_second:,.0f}" for side in sides))
     sizes = ("MB with its encoder", "", *(f"{side.bytes / 1e6:,.1f}" for side in sides))
     table(["", "held out", "teacher", "student"], [*rows, speeds, sizes])
     if report.agreement is not None:
         say()
-        say(f"They agree on {report.agreement:.1%} of the held-out pictures, which neither was trained on.")
+        say(f"They agree on {report.agreement:.1%} of the held-out pictures, with unknown counted as an answer.")
     warn(*found.notes)

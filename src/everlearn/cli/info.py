@@ -9,6 +9,7 @@ from everlearn import settings
 from everlearn.cli import options
 from everlearn.cli.options import opened
 from everlearn.cli.terminal import after_a_change, count, say, say_json, table, warn
+from everlearn.errors import listing
 from everlearn.learner.info import Info
 from everlearn.methods import registry
 
@@ -86,3 +87,7 @@ def show_info(found: Info, json: bool) -> None:
         time, summary = (past.time or "")[:16].replace("T", " "), past.summary + " (undone)" * past.undone
         rows.append((past.number, time, summary, past.details, accuracies.get(past.lesson or 0, "")))
     table(["change", "time (UTC)", "what", "images", "left-out accuracy"], rows, align="rlll")
+    if found.history and found.history[-1].untested:
+        say(
+            f"The last accuracy leaves out the classes that could not be tested: {listing(found.history[-1].untested)}."
+        )

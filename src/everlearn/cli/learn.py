@@ -20,6 +20,7 @@ def learn(
     accept_model_labels: Annotated[
         bool, Option("--accept-model-labels", help="Also learn the labels that a model gave.")
     ] = False,
+    reviewed: options.Reviewed = False,
     method: options.Method = None,
     encoder: options.Encoder = None,
     memory: options.Memory = None,
@@ -42,7 +43,13 @@ def learn(
     choices = {"method": method, "encoder": encoder, "memory": memory, "settings": pairs(values)}
     with opened(model, **choices, device=device, ray=ray) as learner:
         result = learner.learn(
-            sources, label=label, relabel=relabel, accept_model_labels=accept_model_labels, dry_run=dry_run, **reading
+            sources,
+            label=label,
+            relabel=relabel,
+            accept_model_labels=accept_model_labels,
+            reviewed=reviewed,
+            dry_run=dry_run,
+            **reading,
         )
         classes = learner.classes
     show_lesson(model, result, classes, dry_run, json)
@@ -62,9 +69,14 @@ def show_lesson(model: str, result: Learned, classes: dict[str, int], dry_run: b
         say()
     counts = {"relabelled": result.relabelled, "already known": result.duplicates, "skipped": len(result.skipped)}
     rest = "".join(f", {number:,} {what}" for what, number in counts.items() if number)
+    if result.amended:
+        verb = "Would record" if dry_run else "Recorded"
+        say(f"{verb} the group or the review of {count(result.amended, 'known image')}.")
     if not result.classes:
-        return say(f"Nothing new to learn{rest}.")
+        return say(f"No new image to learn{rest}." if result.amended else f"Nothing new to learn{rest}.")
     say(f"Lesson {result.lesson}: {'would learn' if dry_run else 'learned'} {count(result.learned, 'image')}{rest}.")
+    if result.scenes is not None and result.learned + result.relabelled > 1:
+        say(f"They show {count(result.scenes, 'distinct scene')}; near-copies count as one.")
     rows = [(name, f"{n:,}", f"{classes.get(name, 0) + n * dry_run:,}") for name, n in result.classes.items()]
     table(["class", "new", "in all"], rows)
     if not dry_run:

@@ -84,6 +84,10 @@ SOURCES = "Folders, archives, tables, annotations, images or videos; or - for pa
 Sources = Annotated[list[str], Argument(metavar="SOURCE...", callback=_with_listed, help=SOURCES)]
 MaybeSources = Annotated[list[str] | None, Argument(metavar="[SOURCE...]", callback=_with_listed, help=SOURCES)]
 Label = Annotated[str | None, Option("--label", metavar="NAME", help="The class of every image given.")]
+Reviewed = Annotated[
+    bool,
+    Option("--reviewed", help="You have checked these sorted folders or predictions, so all the labels are yours."),
+]
 Method = Annotated[
     str | None, Option(metavar="NAME", help="One of `everlearn methods`, or FILE.py:CLASS. Default: exact.")
 ]

@@ -62,21 +62,33 @@ def suggest(
 ) -> None:
     """List the pooled images that are most worth labelling next.
 
+    Random checks are mixed in. With a target_precision, it says when you can stop.
+
     Examples:
       everlearn suggest birds.everlearn
       everlearn suggest birds.everlearn --count 20 --out to-label.csv
     """
     with opened(model, encoder=encoder) as learner:
         found = learner.suggest(number, out=out)
-    if json:
+        status = None if json else learner.pool_status()
+    if status is None:
         return say_json({"suggestions": [one.to_json() for one in found]})
     if not found:
         return say(f"The pool is empty. Fill it with: {shlex.join(['everlearn', 'pool', model])} FOLDER")
     rows = [
-        (x.label or "?", f"{x.score:.0%}" if x.score else "", len(x.similar), place_name(x.source, x.box, x.time))
+        (
+            x.label or "?",
+            f"{x.score:.0%}" if x.score else "",
+            "check" if x.check else len(x.similar),
+            place_name(x.source, x.box, x.time),
+        )
         for x in found
     ]
     table(["suggested", "score", "alike", "image"], rows, align="lrrl")
+    if any(one.check for one in found):
+        say("Checks are drawn at random, to measure the precision. Label every one of them.")
+    if status.target_precision:
+        say(status.advice)
     if out:
         say(f"Fill in the label column of {out}, and then: {shlex.join(['everlearn', 'learn', model, out])}")
 
@@ -105,6 +117,9 @@ def labels(
             else:
                 score = "" if one.score is None else f"{one.score:.0%}"
                 say(f"{one.label or '?':<16} {score:>4} {one.by:<6}  {place_name(one.source, one.box, one.time)}")
+        status = learner.pool_status()
+    if status.target_precision and status.pool and not status.accepted:
+        warn("No pooled image is accepted yet. The promise rests on the random checks that `everlearn suggest` gives.")
     if found:
         names = sorted({name for name, _ in found})
         table(["class", "by a person", "by the model"], [(n, found[n, "person"], found[n, "model"]) for n in names])

@@ -131,6 +131,7 @@ def evaluate(
     label: options.Label = None,
     report: Annotated[str | None, Option(metavar="FILE.html", help="Write a page with the details.")] = None,
     against: Annotated[str | None, Option(metavar="OLD", help="An older model to compare with.")] = None,
+    reviewed: options.Reviewed = False,
     encoder: options.MovedEncoder = None,
     device: options.Device = "auto",
     json: options.Json = False,
@@ -138,7 +139,8 @@ def evaluate(
 ) -> None:
     """Measure accuracy, on test images or on the model's own memory.
 
-    With no SOURCE, it cross-validates: each remembered example is judged with its whole group left out.
+    With no SOURCE, it cross-validates: each remembered example is judged with its group and near-copies left out.
+    Test images that the model has learned, and copies of them, are left out.
 
     Examples:
       everlearn evaluate birds.everlearn test/
@@ -146,7 +148,9 @@ def evaluate(
       everlearn evaluate birds.everlearn test/ --against last-week.everlearn
     """
     with opened(model, encoder=encoder, device=device) as learner:
-        result = learner.evaluate(sources or None, label=label, report=report, against=against, **reading)
+        result = learner.evaluate(
+            sources or None, label=label, report=report, against=against, reviewed=reviewed, **reading
+        )
     warn_skipped(result.skipped)
     if json:
         warn(*result.notes)
@@ -164,12 +168,15 @@ def _show(result: Evaluation) -> None:
     )
     if result.accepted_precision is not None:
         say(f"Accepted {result.coverage:.1%} of the answers, and {result.accepted_precision:.1%} of those are right.")
+    if result.unknown_auroc is not None:
+        say(f"Novelty tells the untaught classes from the taught ones with an AUROC of {result.unknown_auroc:.3f}.")
     rows = []
     for name, figures in result.per_class.items():
         wrong = Counter({guess: number for guess, number in result.confusion[name].items() if guess != name})
         taken_for = ", ".join(f"{guess} ({number})" for guess, number in wrong.most_common(3))
-        rows.append((name, figures.images, f"{figures.precision:.1%}", f"{figures.recall:.1%}", taken_for))
-    table(["class", "images", "precision", "recall", "taken for"], rows, align="lrrrl")
+        shares = (f"{share:.1%}" for share in (figures.precision, figures.recall, figures.unknown_rate))
+        rows.append((name, figures.images, *shares, taken_for))
+    table(["class", "images", "precision", "recall", "unknown", "taken for"], rows, align="lrrrrl")
     for note in result.notes:
         say(note)
     if old := result.against:

@@ -19,15 +19,21 @@ class Calibration:
     in_distribution: Sequence[float]  # the scores of left-out examples, or evenly spaced quantiles; ascending
     accuracy: float | None = None  # on those examples; None in a default calibration
     acceptance: Acceptance | None = None  # where a precision is promised
+    scenes: int | None = None  # the distinct ones among those examples; None counts each example as one
 
     def to_json(self) -> dict[str, Any]:
-        saved = {"scale": self.scale, "familiarity": list(self.in_distribution), "accuracy": self.accuracy}
-        return saved | {"acceptance": self.acceptance and self.acceptance.to_json()}
+        return {
+            "scale": self.scale,
+            "familiarity": list(self.in_distribution),
+            "accuracy": self.accuracy,
+            "acceptance": self.acceptance and self.acceptance.to_json(),
+            "scenes": self.scenes,
+        }
 
     @classmethod
     def from_json(cls, saved: Mapping[str, Any]) -> "Calibration":
         acceptance = Acceptance.from_json(saved["acceptance"]) if saved.get("acceptance") else None
-        return cls(float(saved["scale"]), saved["familiarity"], saved["accuracy"], acceptance)
+        return cls(float(saved["scale"]), saved["familiarity"], saved["accuracy"], acceptance, saved.get("scenes"))
 
     def probabilities(self, scores: Floats) -> NDArray[np.float64]:
         logits = self.scale * scores.astype(np.float64)
@@ -36,18 +42,30 @@ class Calibration:
         return odds
 
     def threshold(self, rate: float) -> float:
-        """A new image of a taught class falls below the k-th lowest of n with probability k / (n + 1)."""
+        """A new image of a taught class falls below the k-th lowest of n distinct scenes with probability k / (n + 1).
+
+        Near-copies only fill the steps between those places.
+        """
         if rate in (0, 1):
             return np.inf if rate else -np.inf
-        values, place = self.in_distribution, rate * (len(self.in_distribution) + 1)
-        if place >= 1:
-            return values[min(int(place + 1e-9), len(values)) - 1]
-        return values[0] - (1 - place) * self._tail
+        values = self.in_distribution
+        place = rate * (self._distinct + 1)
+        if place < 1:
+            return values[0] - (1 - place) * self._tail
+        index = int((place - 1) * len(values) / self._distinct + 1e-9)
+        return values[min(index, len(values) - 1)]
 
     def novelty(self, in_distribution: Floats) -> NDArray[np.float64]:
         """The share of taught images that score higher. It is interpolated, so that it ranks as the score does."""
-        values = [self.in_distribution[0] - self._tail, *self.in_distribution, self.in_distribution[-1] + self._tail]
-        return np.asarray(np.interp(in_distribution, values, np.linspace(1, 0, len(values))))
+        seen = self.in_distribution
+        places = 1 + np.arange(len(seen)) * self._distinct / len(seen)
+        values = [seen[0] - self._tail, *seen, seen[-1] + self._tail]
+        shares = [1, *(1 - places / (self._distinct + 1)), 0]
+        return np.asarray(np.interp(in_distribution, values, shares))
+
+    @property
+    def _distinct(self) -> int:
+        return self.scenes or len(self.in_distribution)
 
     @property
     def _tail(self) -> float:

@@ -14,3 +14,6 @@ State: TypeAlias = dict[str, Any]
 class Output(NamedTuple):
     scores: Floats  # (n, classes); -inf for a class that cannot be predicted
     in_distribution: Floats  # (n,); low for an image unlike any that was taught
+
+    def take(self, rows: slice | NDArray[np.bool_]) -> "Output":
+        return Output(self.scores[rows], self.in_distribution[rows])

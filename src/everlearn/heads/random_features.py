@@ -29,19 +29,19 @@ class RandomFeatures:
         if not self.count:
             return features
         rounded = np.rint(unit(features) * ONE)  # whole numbers, so the product is exact in any batch
-        added = np.abs(rounded @ _signs(features.shape[1], self.count)) / ONE
+        added = np.abs(rounded @ random_signs(features.shape[1], self.count)) / ONE
         return np.hstack([rounded / ONE, WEIGHT * (added - MEAN)]).astype(np.float32)
 
     def to_onnx(self, graph: "Graph", x: str, expanded_width: int) -> str:
         if not self.count:
             return x
         op, x = graph.op, graph.unit(x)
-        added = op("Abs", op("MatMul", x, _signs(expanded_width - self.count, self.count)))
+        added = op("Abs", op("MatMul", x, random_signs(expanded_width - self.count, self.count)))
         return op("Concat", x, op("Mul", op("Sub", added, MEAN), WEIGHT), axis=1)
 
 
 @cache
-def _signs(width: int, count: int) -> Floats:
+def random_signs(width: int, count: int) -> Floats:
     """From a hash, since numpy does not promise the same random numbers in every version."""
     bits = np.frombuffer(shake_128(b"everlearn").digest(width * count), np.uint8) & 1
     return 2.0 * bits.reshape(width, count) - 1

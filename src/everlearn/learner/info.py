@@ -25,6 +25,7 @@ class PastLesson:
     relabelled: int
     images: int  # in the model after it
     accuracy: float | None  # on left-out examples after it, where there were enough
+    untested: list[str]  # the classes that this accuracy leaves out
 
     @property
     def taught(self) -> str:
@@ -107,10 +108,12 @@ def model_info(model: Model) -> Info:
 
 
 def promise_notes(snapshot: Snapshot) -> list[str]:
-    """What `target_precision` accepts, or why nothing; no note if it is not set."""
-    if (found := _acceptance(snapshot)) is None:
+    """What `target_precision` accepts of new images, or why nothing; no note if it is not set."""
+    found = _acceptance(snapshot)
+    if found is None:
         return []
-    target, trials = snapshot.settings["values"]["target_precision"], f"{found.trials:,} left-out examples"
+    target = snapshot.settings["values"]["target_precision"]
+    trials = f"{found.trials:,} left-out scenes or groups"
     if found.threshold is not None:
         return [
             f"target_precision={target} accepts about {found.coverage:.0%} of the answers, going by {trials}. "
@@ -119,10 +122,11 @@ def promise_notes(snapshot: Snapshot) -> list[str]:
     if found.lacking is None:
         way_out = "are too often wrong, even the surest. Check their labels with `everlearn audit`, or lower the target"
     else:
-        way_out = f"are too few to prove it. Teach about {found.lacking:,} more images, or lower the target"
-    memory = snapshot.settings["memory"]
-    counting = "A group counts as one" + (f", and only those in the memory (memory={memory}) count" * (memory != "all"))
-    return [f"target_precision={target} accepts nothing yet: {trials} {way_out}. {counting}."]
+        way_out = f"are too few to prove it. Teach about {found.lacking:,} more scenes or groups, or lower the target"
+    note = f"target_precision={target} accepts nothing yet: {trials} {way_out}. Near-copies count as one."
+    if (memory := snapshot.settings["memory"]) != "all":
+        note += f" Only those in the memory (memory={memory}) count."
+    return [note]
 
 
 def _acceptance(snapshot: Snapshot) -> Acceptance | None:
@@ -146,8 +150,16 @@ def past_changes(model: Model) -> list[PastChange]:
 def _lessons(model: Model) -> list[PastLesson]:
     names = model.snapshot.classes
     return [
-        PastLesson(x.number, x.time, {names[c]: n for c, n in x.taught if names[c]}, x.relabelled, x.images, x.accuracy)
-        for x in model.file.lessons(model.snapshot)
+        PastLesson(
+            number=lesson.number,
+            time=lesson.time,
+            classes={names[label]: count for label, count in lesson.taught if names[label]},
+            relabelled=lesson.relabelled,
+            images=lesson.images,
+            accuracy=lesson.accuracy,
+            untested=sorted(names[label] for label in lesson.untested if names[label]),
+        )
+        for lesson in model.file.lessons(model.snapshot)
     ]
 
 

@@ -29,12 +29,13 @@ from everlearn.learner.model import Model, Runtime
 from everlearn.learner.options import Options
 from everlearn.learner.pool.edit import Pooled, add_to_pool, clear_pool
 from everlearn.learner.pool.labels import Labelled, write_labels
+from everlearn.learner.pool.status import PoolStatus, pool_status
 from everlearn.learner.pool.suggest import Suggestion, suggestions, write_sheet
 from everlearn.learner.update import edits, lesson
 from everlearn.learner.update.change import Change, Changed, check_class_count
 from everlearn.learner.update.find_again import ImagesNeeded
 from everlearn.learner.update.forget import forget_class, forget_images, forget_rows
-from everlearn.learner.update.ingest import Ingest
+from everlearn.learner.update.ingest import Ingest, labelled_ids
 from everlearn.learner.update.lesson import Learned
 from everlearn.learner.update.merge import (
     check_mergeable,
@@ -131,6 +132,7 @@ class Learner:
         groups: Iterable[object] | None = None,
         relabel: bool = False,
         accept_model_labels: bool = False,
+        reviewed: bool = False,
         dry_run: bool = False,
         revive: Iterable[object] = (),
         change: int | None = None,
@@ -139,7 +141,8 @@ class Learner:
         """Teach one lesson: a folder of class folders, an archive, a table; or images with `label` or `labels`.
 
         `groups` names each image's site, camera or burst. `relabel` moves images that are known under another label.
-        A label that a model gave, as in the output of `labels`, is learned only with `accept_model_labels`.
+        A label that a model gave, as in sorted folders or a table of predictions, is left out. `reviewed` says that a
+        person has checked all such labels, and `accept_model_labels` learns them as the model's own.
         `revive` lists old names of renamed classes that are to be classes again. With `change`, here and in every
         edit that takes it, nothing is done unless that is the last change's number.
         `reading`, here and wherever sources are taken, is any of `column`, `images`, `label_from`, `boxes`,
@@ -155,13 +158,16 @@ class Learner:
             reading=reading,
             classes=self._request().classes,
             model_labels=accept_model_labels,
+            reviewed=reviewed,
         )
         census, before = samples.census(), self.classes
         if census:
             names = {known.current_name(name) if known else name for name in census if name}
             check_class_count(len(names.union(before)))
         total = census.total() if census else None
-        result = self._lesson(lambda ingest: ingest.read(samples, total), relabel, dry_run, revive=revive, seen=change)
+        result = self._lesson(
+            lambda ingest: ingest.read(samples, total), relabel, dry_run, revive=revive, seen=change, reviewed=reviewed
+        )
         notes = [*samples.report.notes, *result.notes, *doubts(str(self._file.path or "MODEL"), result.classes, before)]
         return replace(result, notes=notes, read_as=samples.report.lines())
 
@@ -209,16 +215,25 @@ class Learner:
         result = self._edit(lambda change: add_to_pool(change, samples), create=True)
         return replace(result, notes=samples.report.notes + result.notes)
 
-    def suggest(self, count: int = 10, *, skip: Iterable[str] = (), out: PathLike | None = None) -> list[Suggestion]:
-        """The pooled images most worth labelling next, each with its like. `skip` passes over ids and theirs.
+    def suggest(
+        self, count: int = 10, *, skip: Iterable[str] = (), out: PathLike | None = None, only_checks: bool = False
+    ) -> list[Suggestion]:
+        """The pooled images most worth labelling next. Each suggestion lists similar images.
 
-        `out` writes a CSV which, once its `label` column is filled in, is a source for `learn`.
+        Some are checks: images drawn at random, on which the pool's promise and the model's own accuracy rest.
+        `only_checks` gives the batch of checks that is next, and nothing else. `skip` excludes these ids and their
+        neighbours. `out` writes a CSV which, once its `label` column is filled in, is a source for `learn`.
         """
         skipped = list(skip)
-        found = self._read(lambda: suggestions(self._model(), whole_number("count", count, 1), skipped))
+        count = whole_number("count", count, 1)
+        found = self._read(lambda: suggestions(self._model(), count, skipped, only_checks=only_checks))
         if out is not None:
             write_sheet(found, user_path(out))
         return found
+
+    def pool_status(self) -> PoolStatus:
+        """How much of the pool the model can label at its `target_precision`, and whether labelling can stop."""
+        return self._read(lambda: pool_status(self._model()))
 
     def labels(
         self, *, out: PathLike | None = None, format: str | None = None, sort_into: PathLike | None = None
@@ -251,11 +266,13 @@ class Learner:
         labels: Iterable[object] | None = None,
         report: PathLike | None = None,
         against: "PathLike | Learner | None" = None,
+        reviewed: bool = False,
         **reading: Any,
     ) -> Evaluation:
         """Score the model on labelled images; with none, cross-validate it on its memory.
 
-        `report` writes an HTML page. `against` tests an older model too, and says what got better and worse.
+        Images that the model has learned are left out, and so are copies of them. `report` writes an HTML page.
+        `against` tests an older model too, and says what got better and worse. `reviewed` is as for `learn`.
         """
         if report is not None and Path(report).suffix.lower() not in (".html", ".htm"):
             raise EverlearnError(f"A report is a web page. Give a name that ends in .html; not {report}.")
@@ -268,8 +285,15 @@ class Learner:
         def run(model: Model, older: Model | None = None) -> Evaluation:
             if sources is None:
                 return evaluation.on_memory(model)
-            names = model.known_names
-            samples = Samples(sources, label=label, labels=labels, needs_labels=True, reading=reading, classes=names)
+            samples = Samples(
+                sources,
+                label=label,
+                labels=labels,
+                needs_labels=True,
+                reading=reading,
+                classes=model.known_names,
+                reviewed=reviewed,
+            )
             return evaluation.on_samples(model, samples, older)
 
         def look() -> Evaluation:
@@ -293,15 +317,27 @@ class Learner:
         return self._read(lambda: suspects(self._taught()))
 
     def relabel(
-        self, ids: Iterable[str], label: object, *, revive: Iterable[object] = (), change: int | None = None
+        self,
+        ids: Iterable[str],
+        label: object = None,
+        *,
+        labels: Iterable[object] | None = None,
+        revive: Iterable[object] = (),
+        change: int | None = None,
     ) -> Learned:
-        """Label pooled or remembered images, by the ids from `suggest`, `audit` or `examples`. It needs no files."""
+        """Label pooled or remembered images, by the ids from `suggest`, `audit` or `examples`. It needs no files.
+
+        Give one `label` for all of them, or `labels` with one for each.
+        """
+        pairs = labelled_ids(ids, label, labels)
 
         def stage(ingest: Ingest) -> None:
-            for row in ingest.model.rows_by_id(ids):
+            ingest.by_id = True
+            for id, name in pairs:
+                (row,) = ingest.model.rows_by_id([id])
                 if not ingest.is_complete(row):
                     raise EverlearnError("That example has left the memory. Teach its file again, with relabel.")
-                ingest.stage(replace(row, labelled_by="person"), class_name(label))
+                ingest.stage(replace(row, labelled_by="person"), name)
 
         self._model()
         return self._lesson(stage, relabel=True, revive=revive, seen=change)
@@ -559,6 +595,7 @@ class Learner:
         aliases: Mapping[str, str] | None = None,
         revive: Iterable[object] = (),
         seen: int | None = None,
+        reviewed: bool = False,
     ) -> Learned:
         revived = set(map(class_name, [revive] if isinstance(revive, str) else revive))
 
@@ -572,7 +609,7 @@ class Learner:
             model = base(self._model_or_new())
             with (
                 model.pipeline(None if dry_run else self._file.path) as pipeline,
-                closing(Ingest(model, pipeline, relabel=relabel, dry_run=dry_run)) as ingest,
+                closing(Ingest(model, pipeline, relabel=relabel, dry_run=dry_run, reviewed=reviewed)) as ingest,
             ):
                 try:
                     stage(ingest)

@@ -1,6 +1,6 @@
 """One whole state of a model: a snapshot, with its method and its encoder made when they are first needed."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from everlearn.cluster.pipeline import Workers
-from everlearn.encoders.protocol import Encoder
+from everlearn.encoders.protocol import Encoder, stacked
 from everlearn.encoders.student import STUDENT, Student
 from everlearn.errors import EverlearnError, no_such
 from everlearn.heads.calibration import Calibration
@@ -20,8 +20,8 @@ from everlearn.learner.loading import EncoderLoader
 from everlearn.learner.scales import Scales
 from everlearn.methods import registry as methods
 from everlearn.methods.config import ModelConfig, image_size
-from everlearn.methods.examples import Examples
-from everlearn.methods.predictor import Predictor
+from everlearn.methods.examples import ID, SCENE, ArrayReader, Examples
+from everlearn.methods.predictor import Answers, Predictor
 from everlearn.methods.protocol import Method, pixel_size
 from everlearn.pipeline import Pipeline
 from everlearn.sources.resolve import Samples, Sources
@@ -52,6 +52,7 @@ class Model:
     method_class: type[Method] | None  # the user's own, if they gave one
     is_pinned: bool = False
     searched: dict[str, Any] = field(default_factory=dict, init=False)  # what `neighbours` has read of each class
+    derived: dict[str, Any] = field(default_factory=dict, init=False)  # costly results that hold for this state
 
     @cached_property
     def rows(self) -> ExampleTable:
@@ -162,10 +163,24 @@ class Model:
         """For this model to look at: an annotated folder is its boxes only if the model knows boxes."""
         return Samples(sources, reading=reading, warns=warns, whole_pictures=not self.rows.has_boxes())
 
-    def testable(self, examples: Examples) -> Examples:
-        """The model is never measured against its own labels, nor on what its student was trained on."""
-        trained = self.rows.remembered_keys(self.was_trained_on) if isinstance(self.encoder, Student) else []
-        return examples[~np.isin(examples.ids, self.rows.model_labelled() + trained)]
+    def answers_for(self, rows: Sequence[Row]) -> Answers:
+        """From their stored features."""
+        return self.predictor.predict(examples_of(rows))
+
+    def testable(self, examples: Examples, *, picked: bool = False) -> Examples:
+        """Those that are a fair sample to measure the model by; with `picked`, also those picked out of a pool.
+
+        It is never measured against its own labels, on corrections, or on scenes that its student was trained on.
+        """
+        unfit = self.rows.model_labelled() + self.rows.selected("correction")
+        if not picked:
+            unfit += self.rows.selected("picked")
+        if isinstance(self.encoder, Student):
+            trained = self.rows.remembered_keys(self.was_trained_on)
+            memory = self.rows.memory()
+            scenes = memory[np.isin(memory[:, ID], trained), SCENE]
+            unfit += trained + memory[np.isin(memory[:, SCENE], scenes[scenes != 0]), ID].tolist()
+        return examples[~np.isin(examples.ids, unfit)]
 
     def was_trained_on(self, id: bytes) -> bool:
         """Whether the encoder is a student that was trained on this sample."""
@@ -187,3 +202,8 @@ class Model:
                 )
             rows[row.key] = row
         return list(rows.values())
+
+
+def examples_of(rows: Sequence[Row]) -> Examples:
+    """With their stored features and labels."""
+    return ArrayReader(features=stacked([row.features or {} for row in rows])).examples([row.label for row in rows])

@@ -15,7 +15,7 @@ from everlearn.images.decode import Pixels, from_array, square
 
 Indices: TypeAlias = slice | Sequence[int] | NDArray[np.integer[Any]] | NDArray[np.bool_]
 Carried: TypeAlias = Mapping[int, Mapping[str, NDArray[Any]]]
-ID, LABEL, RANK, LESSON, GROUP = range(5)
+ID, LABEL, RANK, LESSON, GROUP, SCENE = range(6)
 _ALL = slice(None)
 
 
@@ -62,6 +62,11 @@ class Examples:
     def groups(self) -> Integers:
         """Equal for examples of one site, camera or burst; 0 for those with no group."""
         return self.rows[:, GROUP]
+
+    @property
+    def scenes(self) -> Integers:
+        """Equal for near-copies of one another; 0 where none were looked for, as in a benchmark."""
+        return self.rows[:, SCENE]
 
     def features(self, indices: Indices = _ALL, view: str = MAIN_VIEW) -> Features:
         """The encoder's output, (n, width); or another `view` of it, where the encoder has several."""
@@ -161,7 +166,13 @@ class ArrayReader:
 
 
 def table(
-    ids: ArrayLike, labels: ArrayLike, ranks: ArrayLike, lessons: ArrayLike = 0, groups: ArrayLike = 0
+    ids: ArrayLike,
+    labels: ArrayLike,
+    ranks: ArrayLike,
+    lessons: ArrayLike = 0,
+    groups: ArrayLike = 0,
+    scenes: ArrayLike = 0,
 ) -> Integers:
     """The rows of a set of examples."""
-    return np.stack([np.asarray(c, np.int64) for c in np.broadcast_arrays(ids, labels, ranks, lessons, groups)], axis=1)
+    columns = np.broadcast_arrays(ids, labels, ranks, lessons, groups, scenes)
+    return np.stack([np.asarray(column, np.int64) for column in columns], axis=1)

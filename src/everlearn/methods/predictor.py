@@ -1,13 +1,13 @@
 """A method with its calibration: probabilities, `unknown` and `accepted`, in numpy and in an ONNX graph."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from everlearn.heads.calibration import MIN_EXAMPLES, Calibration, fit_scale
+from everlearn.heads.calibration import Calibration
 from everlearn.heads.novelty import TOP_PROBABILITY
 from everlearn.heads.protocol import Integers, Output
 from everlearn.methods.examples import Examples
@@ -15,8 +15,6 @@ from everlearn.methods.protocol import Calibrates, Exportable, Method
 
 if TYPE_CHECKING:
     from everlearn.encoders.graph import Graph
-
-_TOP_WRONG = 32  # the best wrong classes hold nearly all of the probability
 
 
 class Answers(NamedTuple):
@@ -76,27 +74,3 @@ class Predictor:
 
 def default_calibration(method: Method) -> Calibration:
     return method.default_calibration() if isinstance(method, Calibrates) else TOP_PROBABILITY
-
-
-def fit_calibration(
-    left_out: Iterable[tuple[Examples, Output]], counted: Integers, live: Integers, enough: int
-) -> Calibration | None:
-    """Fit on the outputs for the ids `counted`, over the classes `live`, until `enough` are seen. None if too few."""
-    ranks, in_distribution, gaps = [], [], []
-    trials: set[tuple[int, int]] = set()
-    for examples, output in left_out:
-        own = output.scores[np.arange(len(examples)), examples.labels]
-        use = np.isfinite(own) & np.isin(examples.ids, counted)
-        gap = output.scores[use][:, live].astype(np.float64) - own[use, None]
-        gap[live == examples.labels[use, None]] = -np.inf
-        gaps.append(np.sort(gap, axis=1)[:, -_TOP_WRONG:])
-        ranks.append(examples.ranks[use])
-        in_distribution.append(output.in_distribution[use])
-        trials.update(zip(examples.groups[use], np.where(examples.groups, 0, examples.ids)[use], strict=True))
-        if sum(map(len, ranks)) >= enough:
-            break
-    if sum(map(len, ranks)) < MIN_EXAMPLES:
-        return None
-    gap = np.concatenate(gaps)[np.argsort(np.concatenate(ranks), kind="stable")]
-    accuracy = float((gap[:, -1] < 0).mean())
-    return Calibration(fit_scale(gap, len(trials)), np.sort(np.concatenate(in_distribution)).tolist(), accuracy)

@@ -88,7 +88,7 @@ class Calibrates(Protocol):
     def predict(self, images: Examples) -> Output: ...
 
     def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Output]]:
-        """Outputs for remembered examples, each by a model that has seen neither it nor its group."""
+        """Outputs for remembered examples, each by a model that has seen neither it, its group nor its scene."""
 
     def default_calibration(self) -> Calibration:
         """For when too few examples can be left out."""

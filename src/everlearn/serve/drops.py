@@ -16,7 +16,7 @@ from everlearn.sources.layouts import folders
 from everlearn.sources.layouts.label_files import label_files
 from everlearn.sources.layouts.levels import Level
 from everlearn.sources.reading import Request
-from everlearn.sources.sample import Sample, check_file, class_name, refused
+from everlearn.sources.sample import SORTING_RECORD, Sample, check_file, class_name, refused
 from everlearn.sources.tables.formats import FORMATS
 from everlearn.sources.trees.tree import IMAGE_SUFFIXES, Listed, Member, is_clutter, parts_of, suffix
 
@@ -46,7 +46,7 @@ def sample(file: Dropped, label: str | None = None, group: str | None = None) ->
 
 
 def unlabelled(files: Sequence[Dropped]) -> list[Sample]:
-    return [sample(file) for file in files if not _is_clutter(file.name)]
+    return [sample(file) for file in files if not (_is_clutter(file.name) or _is_record(file.name))]
 
 
 def lesson(
@@ -92,7 +92,9 @@ def _passed_over(files: Sequence[Dropped], found: Sequence[Sample], request: Req
     return [
         refused(file.name, "has no label" if tree.is_picture(path) else "not an image")
         for file in files
-        if (path := _path(file.name)) not in used and not (suffix(file.name) in FORMATS and path.name in read_as)
+        if not _is_record(file.name)
+        and (path := _path(file.name)) not in used
+        and not (suffix(file.name) in FORMATS and path.name in read_as)
     ]
 
 
@@ -169,6 +171,10 @@ def _in_the_pages_words(top: Level) -> Iterator[None]:
 
 def _path(name: str) -> Path:
     return Path(*parts_of(name))
+
+
+def _is_record(name: str) -> bool:
+    return _path(name).name == SORTING_RECORD
 
 
 def _is_clutter(name: str) -> bool:

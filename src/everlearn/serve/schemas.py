@@ -60,6 +60,7 @@ class Accuracy(BaseModel):
     accuracy: float
     balanced_accuracy: float
     images: int = Field(description="How many examples could be left out and tested.")
+    untested: list[str] = Field(description="The classes that could not be tested, and are not in these figures.")
 
 
 class JobStatus(BaseModel):

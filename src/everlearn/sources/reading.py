@@ -127,4 +127,5 @@ class Request:
     report: Report = field(default_factory=Report)
     labels_from_names: bool = False  # labels are needed, and --label-from will supply them
     whole_pictures: bool = False  # the model knows no boxes, so a folder's annotations are not its samples
+    reviewed: bool = False  # a person has checked every label, so a model's count as theirs
     archives: dict[Path, Tree] = field(default_factory=dict)  # those that are open

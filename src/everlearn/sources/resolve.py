@@ -24,15 +24,7 @@ from everlearn.sources.layouts import folders, names
 from everlearn.sources.memory import collections
 from everlearn.sources.memory.pictures import is_a, picture_sample, plain
 from everlearn.sources.reading import Reading, Report, Request
-from everlearn.sources.sample import (
-    BY_MODEL_FOLDER,
-    CHECK_FOLDER,
-    NO_BOX_FOLDER,
-    UNKNOWN_FOLDER,
-    Sample,
-    class_name,
-    refused,
-)
+from everlearn.sources.sample import BY_MODEL_FOLDER, Sample, class_name, refused
 from everlearn.sources.tables import formats as tables
 from everlearn.sources.trees.tree import IMAGE_SUFFIXES, suffix
 from everlearn.sources.video import with_frames
@@ -47,6 +39,7 @@ READERS: tuple[Reader, ...] = (  # the first that answers is used
     tables.read,
 )
 _PICTURES = (bytes, bytearray, Image.Image, np.ndarray, Sample, RawIOBase, BufferedIOBase)
+MODELS_LABEL = "its label is a model's; add --reviewed if you have checked it, or else --accept-model-labels"
 _END: Any = object()
 
 
@@ -65,6 +58,7 @@ class Samples:
         classes: Iterable[str] = (),
         warns: bool = False,
         model_labels: bool = False,
+        reviewed: bool = False,
         whole_pictures: bool = False,
     ) -> None:
         if label is not None and labels is not None:
@@ -73,7 +67,13 @@ class Samples:
         self.report, self._model_labels = Report(warns), model_labels
         options = Reading.of(reading or {})
         self._request = Request(
-            options, None, needs_labels, frozenset(classes), self.report, whole_pictures=whole_pictures
+            options,
+            None,
+            needs_labels,
+            frozenset(classes),
+            self.report,
+            whole_pictures=whole_pictures,
+            reviewed=reviewed,
         )
         if self._request.options.label_from and (label is not None or labels is not None):
             raise EverlearnError("Give --label or --label-from, not both.")
@@ -130,18 +130,20 @@ class Samples:
             yield index, source, self._label if label is _END else class_name(label), None if group is _END else group
 
     def _consented(self, sample: Sample) -> Sample:
-        """A label that a model gave is left out, unless a person has accepted such labels."""
-        if sample.labelled_by == "person" and f"{os.sep}{BY_MODEL_FOLDER}{os.sep}" not in sample.source:
+        """A label that a model gave is left out, unless a person has reviewed or accepted such labels."""
+        if self._request.reviewed:
+            return replace(sample, labelled_by="person", selection=None)
+        in_models_folder = self._label is None and f"{os.sep}{BY_MODEL_FOLDER}{os.sep}" in sample.source
+        if sample.labelled_by == "person" and not in_models_folder:
             return sample
         if self._model_labels or sample.skip or not sample.label:
             return replace(sample, labelled_by="model")
         self.report.note(
-            "Labels that a model gave were left out. Once you have checked one, make it a person's: set its `by` to "
-            f"person, or move it out of {BY_MODEL_FOLDER}. `learn --accept-model-labels` learns them as they are."
+            "Labels that a model gave were left out. A label becomes a person's when you move its file into another "
+            f"class or out of {BY_MODEL_FOLDER}, or set its `by` to person. "
+            "If you have checked them all, add --reviewed. `learn --accept-model-labels` learns them as the model's."
         )
-        return replace(
-            sample, label=None, skip="its label is a model's, which only `learn --accept-model-labels` takes"
-        )
+        return replace(sample, label=None, skip=MODELS_LABEL)
 
     def _expand(self, source: Source, index: int, label: str | None) -> Iterator[Sample]:
         _check(source)
@@ -151,13 +153,17 @@ class Samples:
             found = with_frames(
                 path, self._detector.samples(path, found, request) if self._detector else found, request
             )
-            return map(self._consented, _without_leftovers(found, path)) if request.needs_labels else found
+            is_sorted_class = label == path.name and self._request.needs_labels
+            return map(self._consented, found) if request.needs_labels or is_sorted_class else found
         if self._detector and not isinstance(source, Sample):
             raise EverlearnError("A detector's boxes are matched with files by their names. Give the images as paths.")
         if isinstance(source, Sample):
-            return iter([source if label is None else replace(source, label=label)])
+            if label is not None:
+                return iter([replace(source, label=label)])
+            return iter([self._consented(source) if request.needs_labels else source])
         if collections.is_collection(source):
-            return collections.read(source, request)
+            rows = collections.read(source, request)
+            return map(self._consented, rows) if request.needs_labels else rows
         if request.needs_labels:
             raise EverlearnError("Images that come without a folder need label=... (one for all) or labels=[...].")
         return iter([picture_sample(source, f"<image {index}>", label)])
@@ -195,15 +201,6 @@ def _check(source: object) -> None:
         raise EverlearnError(
             f"An image is a path, bytes, a binary file, a PIL image, an array or a tensor; not {type(source).__name__}."
         )
-
-
-def _without_leftovers(samples: Iterator[Sample], path: Path) -> Iterator[Sample]:
-    """What sorting could not place is no class. Elsewhere than beside the model's labels, `_unknown` may be one."""
-    sorted_by_model = next(path.glob(f"*/{BY_MODEL_FOLDER}"), None)
-    leftovers = (CHECK_FOLDER, NO_BOX_FOLDER, *[UNKNOWN_FOLDER] * bool(sorted_by_model))
-    for sample in samples:
-        reason = "sorting could not place it; move it into a class's folder"
-        yield replace(sample, label=None, skip=reason) if sample.label in leftovers else sample
 
 
 def _at_path(path: Path, request: Request) -> Iterator[Sample]:

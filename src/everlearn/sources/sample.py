@@ -15,12 +15,16 @@ from everlearn.images.limits import reserve
 
 MAX_BYTES = 2**30
 Labeller: TypeAlias = Literal["person", "model"]  # the model labels only with a person's consent
+# Why a labelled sample is no fair sample of its class: it was picked out of a pool, or it corrects a model's mistake.
+Selection: TypeAlias = Literal["picked", "correction"]
 # The folders that sorting adds to those of the classes.
 UNKNOWN_FOLDER = "_unknown"
 CHECK_FOLDER = "_check"  # holds a folder for each class, with the answers that are not accepted
 NO_BOX_FOLDER = "_no_box"
 BY_MODEL_FOLDER = "_by_model"  # within a class's folder
+SORTING_RECORD = ".everlearn-sorted"  # a file beside the classes' folders, which lists what the model put there
 LABELLERS = get_args(Labeller)
+SELECTIONS = get_args(Selection)
 # A camera's raw file passes for a TIFF, but Pillow would read only its tiny preview.
 RAW_SUFFIXES = frozenset(".arw .cr2 .cr3 .dng .nef .orf .pef .raf .rw2 .srw".split())
 VIDEO_SUFFIXES = frozenset(".3gp .asf .avi .flv .m2ts .m4v .mkv .mov .mp4 .mpeg .mpg .mts .ogv .webm .wmv".split())
@@ -56,6 +60,7 @@ class Sample:
     skip: str | None = None  # why it is left out, though its file may be readable
     id: bytes | None = None  # as a table gives it: a model that holds it need not read the file
     detection: Detection | None = field(default=None, compare=False, repr=False)
+    selection: Selection | None = None
 
 
 @dataclass(frozen=True)
@@ -69,11 +74,14 @@ class Skipped:
 
 
 class NoReadableImage(EverlearnError):
-    """None of the samples could be read. `purpose` ends the words "no image to"."""
+    """None of the samples could be used. `purpose` ends the words "no image to"."""
 
     def __init__(self, skipped: list[Skipped], purpose: str) -> None:
-        first = "".join(f" {item.source}: {item.reason}." for item in skipped[:3])
-        super().__init__(f"There is no image to {purpose}: {len(skipped)} could not be read.{first}")
+        first_by_reason: dict[str, Skipped] = {}
+        for item in skipped:
+            first_by_reason.setdefault(item.reason, item)
+        named = "".join(f" {item.source}: {item.reason}." for item in list(first_by_reason.values())[:3])
+        super().__init__(f"There is no image to {purpose}: {len(skipped):,} had to be skipped.{named}")
         self.skipped = skipped
 
 

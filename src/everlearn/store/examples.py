@@ -9,23 +9,30 @@ import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
+from functools import lru_cache, partial
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from everlearn.encoders.protocol import MAIN_VIEW, Views
 from everlearn.errors import EverlearnError
+from everlearn.heads import scenes
 from everlearn.heads.protocol import Integers
 from everlearn.images.bands import Scale
 from everlearn.images.decode import Pixels
+from everlearn.images.fingerprint import FINGERPRINT_BYTES
+from everlearn.sources.sample import Selection
 from everlearn.store import schema
-from everlearn.store.database import Database
+from everlearn.store.database import Database, typed
 from everlearn.store.rows import COLUMNS, NO_LABEL, Row, read_row, read_scale, write_row
 from everlearn.store.snapshot import Snapshot
+from everlearn.streams import batched
 
-_INDEX = 'key, class, rank, lesson, "group"'
+EVICTED = -(2**63)  # stands for the rank of an example that has left the memory
+_INDEX = f'key, class, coalesce(rank, {EVICTED}), lesson, "group", coalesce(scene, 0)'
+_LISTED = "(SELECT value FROM json_each(?))"  # a list of any length, as one parameter
 _LABELLED = f"class != {NO_LABEL}"
 _POOLED = f"rank IS NULL AND class = {NO_LABEL}"
 _MEMBERSHIP = ("rank IS NOT NULL", "rank IS NULL")  # each has an index by class
@@ -36,10 +43,21 @@ class Stale(EverlearnError):
         super().__init__("Another program changed the model meanwhile, so nothing was written. Run this again.")
 
 
+class Sketched(NamedTuple):
+    """The columns that near-copies are found by. Sorting these puts them in their fixed random order."""
+
+    picture: bytes
+    key: int
+    scene: int | None
+    sketch: bytes
+    fingerprint: bytes
+
+
 class ExampleTable:
     def __init__(self, database: Database, tables: Mapping[str, str]) -> None:
         self.database, self._tables = database, tables
         self._pinned: Snapshot | None = None
+        self._sees_draft = True
         database.run("PRAGMA main.journal_mode = OFF")
         database.run("PRAGMA main.secure_delete = OFF")
         database.run(f"CREATE TABLE changed {schema.EXAMPLES}")
@@ -51,6 +69,12 @@ class ExampleTable:
         """The same table and draft. It raises `Stale` rather than give rows of another state than this one."""
         table = copy(self)
         table._pinned = snapshot
+        return table
+
+    def without_draft(self) -> "ExampleTable":
+        """The same table, read as it is saved."""
+        table = copy(self)
+        table._sees_draft = False
         return table
 
     def check_digest(self, digest: bytes) -> None:
@@ -70,9 +94,19 @@ class ExampleTable:
         self.database.run("DELETE FROM changed WHERE key = ?", key)
 
     def get(self, key: int) -> Row:
-        if (row := self._first("key = ?", key)) is None:
+        if (row := self.find_key(key)) is None:
             raise Stale
         return row
+
+    def find_key(self, key: int) -> Row | None:
+        return self._first("key = ?", key)
+
+    def get_many(self, keys: Sequence[int]) -> list[Row]:
+        found = (read_row(self.database, row) for row in self._select(COLUMNS, f"key IN {_LISTED}", json.dumps(keys)))
+        by_key = {row.key: row for row in found}
+        if by_key.keys() != set(keys):
+            raise Stale
+        return [by_key[key] for key in keys]
 
     def find(self, id: bytes, picture: bytes = b"") -> Row | None:
         """The labelled example with this id, or else with this picture."""
@@ -81,6 +115,14 @@ class ExampleTable:
     def find_any(self, id: bytes, picture: bytes = b"") -> Row | None:
         """As `find`, but in the pool too. No picture is in both."""
         return self._first("id = ?", id) or self._first("picture = ?", picture)
+
+    def by_picture(self, pictures: Sequence[bytes]) -> dict[bytes, Row]:
+        """The labelled or pooled samples with these pictures."""
+        found: dict[bytes, Row] = {}
+        for batch in batched(pictures, 500):
+            rows = self._select(COLUMNS, f"picture IN ({', '.join('?' * len(batch))})", *batch)
+            found |= {row.picture: row for row in map(partial(read_row, self.database), rows)}
+        return found
 
     def pool_keys(self) -> list[int]:
         return sorted(key for (key,) in self._select("key", _POOLED))
@@ -96,6 +138,36 @@ class ExampleTable:
     def model_labelled(self) -> list[int]:
         """The keys of the examples whose label no person gave."""
         return [key for (key,) in self._select("key", "labelled_by = 'model'")]
+
+    def selected(self, selection: Selection) -> list[int]:
+        """The keys of the examples that came to be labelled in this way."""
+        return [key for (key,) in self._select("key", "selection = ?", selection)]
+
+    def without_scene(self) -> list[int]:
+        """The keys of the saved and remembered examples that an earlier version of the file has left without one."""
+        return [key for (key,) in self._select("key", "scene IS NULL AND rank IS NOT NULL", drafted=False)]
+
+    def sketches(self, label: int, most: int | None = None, *, saved: bool = True) -> list[Sketched]:
+        """Of a class's examples, remembered or not, in order: all, or the first so many."""
+        where = "class = ? AND fingerprint IS NOT NULL AND sketch IS NOT NULL ORDER BY picture LIMIT ?"
+        rows = self._select(", ".join(Sketched._fields), where, label, most or -1, saved=saved)
+        with self.database.parsing():
+            found = sorted(map(Sketched._make, rows))[:most]
+            widths = {len(typed(one.sketch, bytes)) for one in found}
+            if len(widths) > 1 or any(not width or width % scenes.WIDTH for width in widths):
+                raise ValueError("an example's sketch has a wrong length")
+            for one in found:
+                typed(one.picture, bytes)
+                _check_fingerprint(one.fingerprint)
+        return found
+
+    def fingerprints(self) -> dict[int, bytes]:
+        """Of the labelled examples that have one, by key."""
+        found = dict(self._select("key, fingerprint", f"fingerprint IS NOT NULL AND {_LABELLED}"))
+        with self.database.parsing():
+            for fingerprint in found.values():
+                _check_fingerprint(fingerprint)
+        return found
 
     def remembered_keys(self, chosen: Callable[[bytes], bool]) -> list[int]:
         """Of the remembered examples whose id is chosen."""
@@ -149,19 +221,33 @@ class ExampleTable:
         return int(self.database.value(query))
 
     def memory(self, *, saved: bool = True, drafted: bool = True) -> Integers:
-        """Key, class, rank, lesson and group number of the remembered examples, by key."""
+        """Key, class, rank, lesson, group number and scene of the remembered examples, by key."""
         return self._index(self._select(_INDEX, "rank IS NOT NULL", saved=saved, drafted=drafted))
 
-    def lowest_ranks(self, labels: Iterable[int], each: int) -> Integers:
-        """As `memory`, but at most `each` saved and `each` drafted rows of a class."""
-        where = "class = ? AND rank IS NOT NULL ORDER BY rank LIMIT ?"
+    def labelled(self) -> Integers:
+        """As `memory`, with the evicted examples too."""
+        evicted = self._select(_INDEX, f"rank IS NULL AND {_LABELLED}")
+        return np.concatenate([self.memory(), self._index(evicted)])
+
+    def lowest_ranks(self, labels: Iterable[int], each: int, *, fair: bool = False) -> Integers:
+        """As `memory`, but at most `each` saved and `each` drafted rows of a class.
+
+        `fair` keeps to those that a person labelled, and that were not selected for it.
+        """
+        condition = "AND labelled_by = 'person' AND selection IS NULL" if fair else ""
+        where = f"class = ? AND rank IS NOT NULL {condition} ORDER BY rank LIMIT ?"
         return self._index(row for label in labels for row in self._select(_INDEX, where, label, each))
 
-    def whole_groups(self, keys: Iterable[int]) -> Integers:
-        """As `memory`, for the groups of these examples; but only groups that are in the memory whole."""
-        groups = {self.get(key).group for key in keys}
-        members = (list(self._select(_INDEX, f'"group" = ? AND {_LABELLED}', group)) for group in groups)
-        return self._index(row for rows in members if all(row[2] is not None for row in rows) for row in rows)
+    def in_scenes(self, numbers: Sequence[int]) -> Integers:
+        """As `labelled`, for the examples of these scenes."""
+        return self._index(self._select(_INDEX, f"scene IN {_LISTED}", json.dumps(numbers)))
+
+    def in_groups_of(self, keys: Sequence[int]) -> Integers:
+        """As `labelled`, for the examples that share a group with one of these."""
+        names = {name for (name,) in self._select('"group"', f"key IN {_LISTED}", json.dumps(keys))}
+        with self.database.parsing():
+            groups = json.dumps(list(names))
+        return self._index(self._select(_INDEX, f'"group" IN {_LISTED} AND {_LABELLED}', groups))
 
     def check_classes(self, classes: Sequence[str]) -> None:
         """Refuse a saved example whose class does not exist, at the cost of a few looks into the indexes."""
@@ -182,11 +268,12 @@ class ExampleTable:
         self, columns: str, where: str, *values: object, saved: bool = True, drafted: bool = True
     ) -> Iterator[Any]:
         run = self.database.run if values else self.database.stream  # only what no value narrows can be many
-        if drafted:
+        if drafted and self._sees_draft:
             yield from run(f"SELECT {columns} FROM changed WHERE {where}", *values)
         if saved:
             table = self._tables["examples"]
-            yield from run(f"SELECT {columns} FROM {table} WHERE key NOT IN touched AND {where}", *values)
+            untouched = "key NOT IN touched AND" if self._sees_draft else ""
+            yield from run(f"SELECT {columns} FROM {table} WHERE {untouched} {where}", *values)
         if self._pinned:  # afterwards, since no digest ever comes back
             self.check_digest(self._pinned.digest)
 
@@ -196,7 +283,7 @@ class ExampleTable:
 
     def _index(self, rows: Iterable[Any]) -> Integers:
         with self.database.parsing():
-            table = np.fromiter(((*row[:4], group_number(row[4])) for row in rows), (np.int64, 5))
+            table = np.fromiter(((*row[:4], group_number(row[4]), row[5]) for row in rows), (np.int64, 6))
         return table[np.argsort(table[:, 0])]
 
 
@@ -218,7 +305,7 @@ class RowReader:
         return (self._table.get(id).arrays or {})[name]
 
     def rows(self, ids: Integers) -> list[Row]:
-        return self._complete([self._table.get(key) for key in ids.tolist()])
+        return self._complete(self._table.get_many(ids.tolist()))
 
     def _held(self, row: Row, arrays: Mapping[str, NDArray[Any]] | None, name: str) -> NDArray[Any]:
         if arrays and name in arrays:
@@ -228,5 +315,11 @@ class RowReader:
         raise self._table.database.damaged("a remembered example is not whole")
 
 
+def _check_fingerprint(value: object) -> None:
+    if len(typed(value, bytes)) != FINGERPRINT_BYTES:
+        raise ValueError("an example's fingerprint has a wrong length")
+
+
+@lru_cache(maxsize=4096)
 def group_number(group: str | None) -> int:
     return 0 if group is None else int.from_bytes(sha256(group.encode()).digest()[:7]) + 1

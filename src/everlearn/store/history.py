@@ -44,11 +44,13 @@ class LessonRecord:
     relabelled: int
     images: int  # in the model after it
     accuracy: float | None  # on left-out examples after it
+    untested: list[int] = field(default_factory=list)  # the classes that `accuracy` leaves out
     time: str = field(default_factory=now)
 
     def to_row(self) -> tuple[object, ...]:
         saved = {"number": self.number, "time": self.time, "taught": self.taught, "relabelled": self.relabelled}
-        return self.number, json.dumps(saved | {"images": self.images, "accuracy": self.accuracy})
+        saved |= {"images": self.images, "accuracy": self.accuracy, "untested": self.untested}
+        return self.number, json.dumps(saved)
 
     @classmethod
     def from_row(cls, row: tuple[Any, ...], classes: int) -> Self:
@@ -56,11 +58,16 @@ class LessonRecord:
         number, relabelled, images = (typed(saved[key], int) for key in ("number", "relabelled", "images"))
         if number != row[0] or not isfinite((accuracy := typed(saved["accuracy"], float | None)) or 0):
             raise ValueError("a lesson has a wrong number")
-        return cls(number, _counts(saved["taught"], classes), relabelled, images, accuracy, typed(saved["time"], str))
+        untested = [_place(label, classes) for label in typed(saved.get("untested", []), list)]
+        taught = _counts(saved["taught"], classes)
+        return cls(number, taught, relabelled, images, accuracy, untested, typed(saved["time"], str))
 
 
 def _counts(saved: Any, classes: int) -> list[tuple[int, int]]:
-    pairs = [(typed(place, int), typed(count, int)) for place, count in typed(saved, list)]
-    if not all(0 <= place < classes for place, _ in pairs):
+    return [(_place(place, classes), typed(count, int)) for place, count in typed(saved, list)]
+
+
+def _place(saved: Any, classes: int) -> int:
+    if not 0 <= typed(saved, int) < classes:
         raise ValueError("its history has a class that does not exist")
-    return pairs
+    return int(saved)

@@ -3,7 +3,7 @@
 A migration is stated once and serves twice: an old file is read through it, as it is, and its first change applies it.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ class Migration:
     columns: Mapping[str, str]  # added to the examples: each with its value in the old rows, as its default has it
     tables: Mapping[str, str]  # added: each with the query that fills it from the {tables} before
     summary: Callable[[dict[str, Any]], dict[str, Any]]  # a snapshot's new keys, from its old ones
+    dropped_indexes: Sequence[str] = ()
 
 
 # Version 1 recorded its lessons, and of its other changes only the last one's summary.
@@ -46,6 +47,12 @@ MIGRATIONS = [
             "changes": old["lessons"] + (old["change"].partition(" ")[0] not in ("", "lesson")),
         },
     ),
+    Migration(  # 2 to 3: near-copies, how an example was selected, and the pool's random checks
+        columns={"selection": "NULL", "scene": "NULL", "sketch": "NULL", "fingerprint": "NULL"},
+        tables={},
+        summary=lambda old: {"checks": {}, "abandoned_key": 0},
+        dropped_indexes=["examples_in_memory"],
+    ),
 ]
 FORMAT = 1 + len(MIGRATIONS)
 _EXAMPLES = ("examples", "undo_examples")
@@ -73,6 +80,7 @@ def upgrade(version: int) -> Iterator[str]:
         for table in _EXAMPLES:
             for name in migration.columns:
                 yield f"ALTER TABLE model.{table} ADD COLUMN {name} {schema.EXAMPLE_COLUMNS[name]}"
+        yield from (f"DROP INDEX IF EXISTS model.{name}" for name in migration.dropped_indexes)
     if version < FORMAT:
         yield from schema.example_indexes("model", "examples")
         yield f"PRAGMA model.user_version = {FORMAT}"

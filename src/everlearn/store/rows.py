@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors.numpy import load
 
-from everlearn.encoders.protocol import MAIN_VIEW, Views
+from everlearn.encoders.protocol import MAIN_VIEW, Features, Views
+from everlearn.heads import scenes
 from everlearn.images.bands import Scale
 from everlearn.images.decode import Box
-from everlearn.sources.sample import LABELLERS, Labeller
+from everlearn.sources.sample import LABELLERS, SELECTIONS, Labeller, Selection
 from everlearn.store import schema
 from everlearn.store.database import Database, typed
 from everlearn.store.snapshot import pack_arrays
@@ -38,6 +39,10 @@ class Row:
     time: float | None = None
     scale: Scale | None = None  # of a deep picture
     checksum: bytes | None = None
+    selection: Selection | None = None
+    scene: int | None = None  # equal for near-copies
+    sketch: bytes | None = None  # of its features, to find its near-copies by
+    fingerprint: bytes | None = None  # of its pixels, to know the same photograph again
     rank: int | None = None
     source: str | None = None
     features: Views | None = None
@@ -54,13 +59,23 @@ class Row:
 def main_view(row: Row) -> Row:
     """The row as a model with no other view holds it."""
     features = row.features and {MAIN_VIEW: row.features[MAIN_VIEW]}
-    return replace(row, features=features, checksum=row.checksum and row.checksum[:16])
+    sketch = row.sketch and row.sketch[: scenes.WIDTH]
+    return replace(row, features=features, checksum=row.checksum and row.checksum[:16], sketch=sketch)
 
 
 def checksum(features: Views) -> bytes:
-    """16 bytes for each view: the main one's, and then the others' by name."""
-    views = sorted(features, key=lambda view: (view != MAIN_VIEW, view))
-    return b"".join(sha256(features[view].astype("<f4").tobytes()).digest()[:16] for view in views)
+    """16 bytes for each view."""
+    return b"".join(sha256(view.astype("<f4").tobytes()).digest()[:16] for view in in_order(features))
+
+
+def in_order(features: Views) -> list[Features]:
+    """The main view, and then the others by name."""
+    return [features[view] for view in sorted(features, key=lambda view: (view != MAIN_VIEW, view))]
+
+
+def picture_rank(picture: bytes) -> int:
+    """A number that is as good as random, and that orders samples as their `picture` does."""
+    return int.from_bytes(picture[:8]) >> 1
 
 
 def write_row(database: Database, table: str, row: Row) -> None:
@@ -73,6 +88,7 @@ def write_row(database: Database, table: str, row: Row) -> None:
         *(row.key, row.id, row.picture, row.label, row.lesson, group, row.checksum, row.rank, source, main),
         *(row.thumbnail, arrays, others, row.file, row.box and json.dumps(row.box), row.time, row.labelled_by),
         row.scale and json.dumps(row.scale),
+        *(row.selection, row.scene, row.sketch, row.fingerprint),
     )
     database.run(f"INSERT OR REPLACE INTO {table} VALUES ({', '.join('?' * len(values))})", *values)
 
@@ -83,7 +99,7 @@ def read_scale(text: str) -> Scale:
 
 def read_row(database: Database, values: Sequence[Any]) -> Row:
     key, id, picture, label, lesson, group, saved_checksum, rank, source, main, *rest = values
-    thumbnail, arrays, others, file, box, time, labelled_by, scale = rest
+    thumbnail, arrays, others, file, box, time, labelled_by, scale, selection, scene, sketch, fingerprint = rest
     with database.parsing():
         features = None if main is None else {MAIN_VIEW: np.frombuffer(main, "<f4")} | (load(others) if others else {})
         evicted = rank is None and features is None
@@ -91,6 +107,8 @@ def read_row(database: Database, values: Sequence[Any]) -> Row:
             raise ValueError("an example fails its checksum")
         if labelled_by not in (LABELLERS if label != NO_LABEL else [None]):
             raise ValueError("an example's label is from nobody")
+        if selection is not None and selection not in SELECTIONS:
+            raise ValueError("an example has an unknown kind of selection")
         if box is not None:
             box = Box(*(typed(number, int) for number in json.loads(box)))
         return Row(
@@ -98,6 +116,10 @@ def read_row(database: Database, values: Sequence[Any]) -> Row:
             *(typed(group, str | None), labelled_by, typed(file, bytes | None), box, typed(time, float | None)),
             scale=None if scale is None else read_scale(scale),
             checksum=typed(saved_checksum, bytes | None),
+            selection=selection,
+            scene=typed(scene, int | None),
+            sketch=typed(sketch, bytes | None),
+            fingerprint=typed(fingerprint, bytes | None),
             rank=typed(rank, int | None),
             source=None if source is None else source.decode(errors="surrogatepass"),
             features=features,

@@ -21,6 +21,10 @@ EXAMPLE_COLUMNS = {
     "time": "REAL",
     "labelled_by": "TEXT DEFAULT 'person'",
     "scale": "TEXT",
+    "selection": "TEXT",
+    "scene": "INTEGER",
+    "sketch": "BLOB",
+    "fingerprint": "BLOB",
 }
 EXAMPLES = f"({', '.join(map(' '.join, EXAMPLE_COLUMNS.items()))})"
 _SNAPSHOT = "(revision INTEGER NOT NULL, digest BLOB NOT NULL, summary TEXT NOT NULL, arrays BLOB NOT NULL)"
@@ -43,7 +47,12 @@ def example_indexes(database: str, table: str) -> list[str]:
         f"{create}_by_file ON {table} (file) WHERE file IS NOT NULL",
         f"{create}_by_scale ON {table} (scale, class) WHERE scale IS NOT NULL",
         f'{create}_by_group ON {table} ("group") WHERE "group" IS NOT NULL',
-        f'{create}_in_memory ON {table} (class, rank, lesson, "group") WHERE rank IS NOT NULL',
+        f'{create}_by_scene ON {table} (scene, class, rank, lesson, "group") WHERE scene IS NOT NULL',
+        f"{create}_without_scene ON {table} (class) WHERE scene IS NULL AND rank IS NOT NULL",
+        f"{create}_sketches ON {table} (class, picture, scene, sketch, fingerprint) WHERE fingerprint IS NOT NULL",
+        f'{create}_remembered ON {table} (class, rank, lesson, "group", scene, labelled_by, selection)'
+        " WHERE rank IS NOT NULL",
         f"{create}_out_of_memory ON {table} (class) WHERE rank IS NULL",
         f"{create}_model_labelled ON {table} (labelled_by) WHERE labelled_by = 'model'",
+        f"{create}_selected ON {table} (selection) WHERE selection IS NOT NULL",
     ]

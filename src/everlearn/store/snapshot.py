@@ -23,9 +23,11 @@ class Snapshot:
     names: list[tuple[str, int]] = field(default_factory=list)
     state: dict[str, Any] = field(default_factory=dict)
     calibration: dict[str, Any] = field(default_factory=dict)
+    checks: dict[str, Any] = field(default_factory=dict)  # the random sample of the pool that has been drawn
     lessons: int = 0
     changes: int = 0
     last_key: int = 0  # of the examples' rows
+    abandoned_key: int = 0  # `last_key` when a pool was last given up unlabelled
     made_by: str = ""  # the summary of the change that made this snapshot, for undo to name
     digest: bytes = b""  # of the revision that this was read from; empty for a model not yet written
 
@@ -40,9 +42,11 @@ class Snapshot:
             "names": self.names,
             "state": plain,
             "calibration": self.calibration,
+            "checks": self.checks,
             "lessons": self.lessons,
             "changes": self.changes,
             "last_key": self.last_key,
+            "abandoned_key": self.abandoned_key,
             "change": self.made_by,
         }
         return json.dumps(summary), arrays
@@ -58,9 +62,11 @@ class Snapshot:
             names=[(name, label) for name, label in saved["names"]],
             state=saved["state"] | load(arrays),
             calibration=saved["calibration"],
+            checks=saved["checks"],
             lessons=saved["lessons"],
             changes=saved["changes"],
             last_key=saved["last_key"],
+            abandoned_key=saved["abandoned_key"],
             made_by=saved["change"],
             digest=digest,
         )

@@ -11,7 +11,7 @@ START = "source,label,score,unknown,error"
 _FIRST = ["source", "label", "score", "unknown", "error"]
 _BOX = ["box_x", "box_y", "box_width", "box_height"]
 LABEL_COLUMNS = ["source", "label", "score", "by", "unknown", "accepted", "id", *_BOX, "time"]
-SUGGESTION_COLUMNS = ["source", "label", "suggested", "score", "id", *_BOX, "time"]  # `label` is for a person
+SUGGESTION_COLUMNS = ["source", "label", "suggested", "score", "id", *_BOX, "time", "check"]  # `label` is for a person
 
 
 def prediction_columns(keys: Sequence[str], top: int, nearest: int) -> list[str]:

@@ -9,18 +9,20 @@ from functools import lru_cache
 from hashlib import sha256
 from io import BytesIO
 from itertools import count
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from everlearn.errors import EverlearnError
 from everlearn.images.bands import Decoding
 from everlearn.images.decode import MAX_PIXELS, Unreadable, crop, decode_with
 from everlearn.machine import atomic_write, writing
 from everlearn.predictions import Prediction
+from everlearn.sources.layouts.sorted_folders import record_line
 from everlearn.sources.sample import (
     BY_MODEL_FOLDER,
     CHECK_FOLDER,
     NO_BOX,
     NO_BOX_FOLDER,
+    SORTING_RECORD,
     UNKNOWN_FOLDER,
     Labeller,
     Sample,
@@ -43,17 +45,15 @@ class Sorter:
                     _save(self._folder / NO_BOX_FOLDER, source.name, self._content(sample), source)
             return
         folder = CHECK_FOLDER if not (prediction.accepted or prediction.unknown) else ""
-        self.copy_to(sample, folder, self.class_folder(None if prediction.unknown else prediction.label))
+        home = self._folder / folder / self.class_folder(None if prediction.unknown else prediction.label)
+        name, content = self._as_file(sample)
+        if path := _free_path(home, name, content):
+            self._record(path, content)  # first: a copy that is not on record would pass for a person's label
+            _write(path, content, source)
 
     def copy_to(self, sample: Sample, *folders: str) -> None:
         """It raises `Unreadable` where the sample is."""
-        source, home = Path(sample.source), self._folder.joinpath(*folders)
-        if sample.box is None and sample.time is None:
-            return _save(home, source.name, self._content(sample), source)
-        whole, content = self._decoded(sample.read), BytesIO()
-        (crop(whole, sample.box) if sample.box else whole).save(content, "PNG", exif=b"", icc_profile=None)
-        place = [] if sample.time is None else [f"{sample.time:09.3f}s"]
-        _save(home, "_".join([source.stem, *place, *map(str, sample.box or ())]) + ".png", content.getvalue(), source)
+        _save(self._folder.joinpath(*folders), *self._as_file(sample), Path(sample.source))
 
     def class_folder(self, label: str | None, by: Labeller = "person") -> str:
         """A model's labels lie apart from a person's, in a folder within their class's."""
@@ -61,6 +61,23 @@ class Sorter:
             return UNKNOWN_FOLDER
         twin = self._spellings[label.casefold()] > 1  # Windows and macOS take Roses and roses for one folder
         return plain_name(label, marked=twin) + f"/{BY_MODEL_FOLDER}" * (by == "model")
+
+    def _as_file(self, sample: Sample) -> tuple[str, bytes]:
+        """A name and a content."""
+        source = Path(sample.source)
+        if sample.box is None and sample.time is None:
+            return source.name, self._content(sample)
+        whole, content = self._decoded(sample.read), BytesIO()
+        (crop(whole, sample.box) if sample.box else whole).save(content, "PNG", exif=b"", icc_profile=None)
+        place = [] if sample.time is None else [f"{sample.time:09.3f}s"]
+        return "_".join([source.stem, *place, *map(str, sample.box or ())]) + ".png", content.getvalue()
+
+    def _record(self, path: Path, content: bytes) -> None:
+        record = self._folder / SORTING_RECORD
+        with writing(record):
+            self._folder.mkdir(parents=True, exist_ok=True)
+            with record.open("a", encoding="ascii") as file:
+                file.write(record_line(PurePosixPath(path.relative_to(self._folder).as_posix()), content))
 
     def _content(self, sample: Sample) -> bytes:
         content = sample.read()
@@ -70,19 +87,29 @@ class Sorter:
 
 
 def _save(home: Path, name: str, content: bytes, source: Path) -> None:
-    """Under a name that no other file there has, and with the source's date."""
+    if path := _free_path(home, name, content):
+        _write(path, content, source)
+
+
+def _free_path(home: Path, name: str, content: bytes) -> Path | None:
+    """Under a name that no other file there has; or None if this very file is there already."""
     first = home / name
+    path = first
+    numbers = count(2)
     with writing(home):
-        for number in count(1):
-            path = first if number == 1 else first.with_name(f"{first.stem} ({number}){first.suffix}")
-            if not os.path.lexists(path):
-                with atomic_write(path) as scratch:
-                    scratch.write_bytes(content)
-                    with suppress(OSError):  # a member of a zip has no time of its own to keep
-                        os.utime(scratch, (source.stat().st_atime, source.stat().st_mtime))
-                return
+        while os.path.lexists(path):
             if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
-                return
+                return None
+            path = first.with_name(f"{first.stem} ({next(numbers)}){first.suffix}")
+    return path
+
+
+def _write(path: Path, content: bytes, source: Path) -> None:
+    """With the source's date."""
+    with atomic_write(path) as scratch:
+        scratch.write_bytes(content)
+        with suppress(OSError):  # a member of a zip has no time of its own to keep
+            os.utime(scratch, (source.stat().st_atime, source.stat().st_mtime))
 
 
 def plain_name(label: str, *, marked: bool = False) -> str:

@@ -39,7 +39,7 @@ def test_a_model_taught_only_good_things_detects_the_rest(learner):
     assert all(p.unknown for p in learner.predict(pictures("yellow", 20)))
 
 
-def test_bursts_with_groups_do_not_make_a_model_overconfident():
+def test_bursts_do_not_make_a_model_overconfident_with_their_groups_or_without():
     random = np.random.default_rng(0)
     scenes = np.concatenate([blurred(random, 8, 2), blurred(random, 8, -2)]).repeat(10, axis=0)
     frames = (scenes + random.normal(0, 2, scenes.shape)).clip(0, 255).astype(np.uint8)
@@ -50,7 +50,7 @@ def test_bursts_with_groups_do_not_make_a_model_overconfident():
         figures.append(
             (learner.evaluate().accuracy, np.mean([p.score for p in learner.predict(blurred(random, 200, 2))]))
         )
-    assert min(figures[0]) > 0.8 and max(figures[1]) < 0.7
+    assert np.max(figures) < 0.7
 
 
 def test_the_audit_puts_wrong_labels_first_and_they_can_be_mended_by_id(learner):
@@ -68,8 +68,8 @@ def test_the_audit_puts_wrong_labels_first_and_they_can_be_mended_by_id(learner)
 def test_a_test_folder_is_scored_by_name(learner, tmp_path):
     teach(learner, blue=5, green=5, red=5)
     result = learner.evaluate(folder(tmp_path / "test", start=4, red=3, yellow=1))
-    assert (result.accuracy, result.balanced_accuracy, result.images, result.already_learned) == (0.75, 0.5, 4, 1)
-    assert (result.untaught, result.untested, result.confusion["red"]) == (["yellow"], ["blue", "green"], {"red": 3})
+    assert (result.accuracy, result.balanced_accuracy, result.images, result.already_learned) == (2 / 3, 0.5, 3, 1)
+    assert (result.untaught, result.untested, result.confusion["red"]) == (["yellow"], ["blue", "green"], {"red": 2})
     assert (result.per_class["red"].recall, result.per_class["yellow"].recall, len(result.notes)) == (1, 0, 3)
 
 

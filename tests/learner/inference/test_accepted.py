@@ -87,7 +87,9 @@ def test_novelty_is_even_over_taught_classes_and_agrees_with_unknown(unsure):
     found = list(unsure.predict([*overlapping(1000, 3)[0], picture("red")]))
     novelty = np.array([p.novelty for p in found])
     assert np.quantile(novelty, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.05)
-    assert [p.unknown for p in found] == (novelty > 1 - 50 / 1001).tolist() and 0 <= novelty.min() <= novelty.max() <= 1
+    unknown = np.array([p.unknown for p in found])
+    assert 0 <= novelty.min() <= novelty[~unknown].max() < novelty[unknown].min() <= novelty.max() <= 1
+    assert novelty[~unknown].max() < 0.951 and novelty[unknown].min() > 0.95
 
 
 def test_probabilities_come_with_their_classes(learner):

@@ -30,7 +30,7 @@ def edited(path, **cells):
 
 def test_the_sheet_of_suggestions_teaches_what_a_person_filled_in_even_with_the_files_gone(cli, heap):
     found = cli("suggest", "m", "--count", 4, "--out", "next.csv", "--json").json["suggestions"]
-    assert [set(one) for one in found] == [{"id", "source", "label", "score", "similar"}] * 4
+    assert [set(one) for one in found] == [{"id", "source", "label", "score", "similar", "check"}] * 4
     assert cli("learn", "m", "next.csv").code == 1 and "may hold labels" in cli("suggest", "m", "--out", "next.csv").err
     shutil.rmtree("heap")
     rows = edited("next.csv", label=lambda row: Path(row["source"]).parent.name * (row["id"] != found[-1]["id"]))
@@ -63,7 +63,8 @@ def test_the_models_labels_are_learned_only_with_consent_and_never_measured_agai
         heap.labels(out=output, format="coco" if output == "coco.json" else None)
     result = Learner(encoder="pixels").learn([output, "taught"])
     assert (result.learned, len(result.skipped)) == (50, 8) and "--accept-model-labels" in " ".join(result.notes)
-    assert len(heap.evaluate([output, "taught"]).skipped) == 8
+    teach(other := Learner(encoder="pixels"), start=500, red=2, blue=2)
+    assert len(other.evaluate([output, "taught"]).skipped) == 8
     assert heap.learn(output, accept_model_labels=True).learned == 8
     assert [one.by for one in heap.labels()].count("model") == 8 and heap.evaluate().images == 50
     assert " 50 left-out" in heap.set(target_precision=0.99).notes[0]

@@ -119,7 +119,8 @@ def test_every_format_teaches_what_the_crops_do(learner, of_the_crops, kind, ori
     result = learner.learn(source)
     assert (result.learned, result.skipped, len(result.read_as)) == (6, [], 1) and scores(learner) == of_the_crops
     assert [(p.label, p.box) for p in learner.predict(source)] == [*BOXES.items()] * 3
-    assert learner.evaluate(source).already_learned == 6
+    with pytest.raises(EverlearnError, match="already learned all 6 of them"):
+        learner.evaluate(source)
 
 
 def test_pictures_elsewhere_are_asked_for_and_a_name_that_fits_two_is_refused(learner):
@@ -301,7 +302,7 @@ def test_the_boxes_of_a_picture_are_left_out_together(learner):
     photos("set")
     learner.learn(dump(Path("set/a.json"), coco(NAMES[:1], {"red": (4, 6, 9, 9), "blue": (50, 30, 9, 9)})))
     learner.learn(dump(Path("set/a.json"), coco(NAMES[:1])))
-    with pytest.raises(EverlearnError, match="whole group"):
+    with pytest.raises(EverlearnError, match="left out with its group"):
         learner.evaluate()
 
 

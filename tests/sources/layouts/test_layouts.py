@@ -6,7 +6,7 @@ import pytest
 
 from everlearn import EverlearnError
 from everlearn.sources.datasets import train_and_test
-from pictures import folder, lay_out, suggested, write
+from pictures import folder, lay_out, picture, suggested, write
 
 
 @pytest.fixture(params=["folder", "zip", "gztar"])
@@ -80,7 +80,8 @@ def test_labels_come_from_names(cli, tmp_path, pack):
     source = pack(lay_out(tmp_path / "dogs", "pug_1.png", "pug_2.png", "lab_1.png", "lab_2.png"))
     flag = shlex.split(re.search(r"--label-from '.*?'", cli("learn", "m", source).err)[0])
     assert cli("learn", "m", source, *flag, "--encoder", "pixels", "--json").json["classes"] == {"lab": 2, "pug": 2}
-    result = cli("evaluate", "m", source, "--label-from", "(dogs)|(pug)", "--json").json
+    cli("learn", "other", write(tmp_path / "pug.png", picture("blue")), "--label", "pug", "--encoder", "pixels")
+    result = cli("evaluate", "other", source, "--label-from", "(dogs)|(pug)", "--json").json
     assert list(result["per_class"]) == ["pug"] and len(result["skipped"]) == 2
 
 
@@ -111,7 +112,8 @@ def test_a_table_beside_the_pictures_labels_them(learner, tmp_path, pack, home):
     write(root / "README.txt", b"Two dogs, in 1 folder.")
     result = learner.learn(source := pack(root.parent))
     assert result.classes == {"lab": 1, "pug": 1} and "labels.csv" in result.read_as[0]
-    assert learner.evaluate(source).accuracy == 1
+    with pytest.raises(EverlearnError, match="already learned all 2 of them"):
+        learner.evaluate(source)
 
 
 def test_the_table_may_be_in_the_only_split(learner, tmp_path):

@@ -12,7 +12,7 @@ from torchvision import transforms
 from torchvision.datasets import FakeData, ImageFolder
 
 from everlearn import EverlearnError, Learner
-from pictures import folder, picture, pictures, saved, scores
+from pictures import folder, picture, pictures, saved, scores, teach
 
 pytestmark = pytest.mark.filterwarnings("ignore:In the .* names pictures")
 LABELS = ["blue"] * 3 + ["red"] * 3
@@ -77,16 +77,17 @@ def test_each_kind_gives_the_model_that_its_files_give(kind, files, learner):
     (expected := Learner(encoder="pixels")).learn(".")
     assert scores(learner) == scores(expected)
     assert [(p.label, p.warning) for p in expected.predict(source)].count(("red", None)) == 3
-    assert learner.evaluate(source, **labels, against=expected).against.images == 6
+    teach(other := Learner(encoder="pixels"), start=100, red=2, blue=2)
+    assert other.evaluate(source, **labels, against=other).against.images == 6
     assert learner.forget(source).images == 6
 
 
 def test_a_frame_says_how_it_was_read_and_a_doubt_is_settled_by_column(files, learner):
-    frame = pd.DataFrame({"photo": [name.partition("/")[2] for name in files], "species": LABELS, "site": [*"ababab"]})
-    with pytest.raises(EverlearnError, match="'species', 'site'"):
+    frame = pd.DataFrame({"photo": [name.partition("/")[2] for name in files], "species": LABELS, "plot": [*"ababab"]})
+    with pytest.raises(EverlearnError, match="'species', 'plot'"):
         learner.learn(frame, images=".")
-    learned = learner.learn(frame, column={"label": "species", "group": "site"}, images=".")
-    assert learned.learned == 6 and "label in 'species', group in 'site'" in learned.read_as[0]
+    learned = learner.learn(frame, column={"label": "species", "group": "plot"}, images=".")
+    assert learned.learned == 6 and "label in 'species', group in 'plot'" in learned.read_as[0]
 
 
 def test_box_columns_give_crops_and_come_back_as_columns(files, learner):
@@ -163,7 +164,7 @@ def test_no_library_is_imported_unless_it_is_used(files):
         import sys, numpy, everlearn, everlearn.cli.main
         learner = everlearn.Learner(encoder="pixels")
         learner.learn("."), learner.learn([numpy.ones((3, 8, 8))], labels=["white"])
-        repr([learner, *learner.predict(".")]), learner.evaluate(".")._repr_html_()
+        repr([learner, *learner.predict(".")]), learner.evaluate()._repr_html_()
         print(*{"pandas", "polars", "datasets", "torch", "torchvision", "sklearn", "tifffile"} & sys.modules.keys())
     """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout.split() == []

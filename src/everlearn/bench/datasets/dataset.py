@@ -39,6 +39,7 @@ class Dataset:
     train: Integers
     test: Integers
     dropped: dict[str, int]
+    scenes: Integers | None = None  # for each training image, the first of its near-copies; where they were looked for
 
     @property
     def fingerprint(self) -> str:
@@ -48,11 +49,13 @@ class Dataset:
         return digest.hexdigest()[:16]
 
     def groups(self) -> list[Integers]:
-        """The training images by group. One without a group is its own."""
-        groups = defaultdict(list)
-        for index in sorted(self.train, key=self.ids.__getitem__):
-            groups[self.samples[index].group or index].append(index)
-        return [np.array(group) for group in groups.values()]
+        """The training images by group. One without a group goes with its near-copies."""
+        return self._grouped(np.array(sorted(self.train, key=self.ids.__getitem__)))
+
+    def without_domain_groups(self) -> "Dataset":
+        """For a stream of domains, each of which must be on both sides of a validation split."""
+        pairs = zip(self.samples, self.domains, strict=True)
+        return replace(self, samples=[replace(x, group=None) if x.group == domain else x for x, domain in pairs])
 
     def split(self, seed: int) -> "Dataset":
         """With a test set, if it had none: whole groups at random, until each class has given its share."""
@@ -65,12 +68,14 @@ class Dataset:
             if (held < self.spec.test_share * sizes)[counts > 0].any() and (held + counts < sizes).all():
                 held += counts
                 test += groups[number].tolist()
-        if untested := [name for name, count in zip(self.classes, held, strict=True) if not count]:
+        train = self._apart_from(np.array(test, np.int64))
+        kept = np.bincount(self.labels[train], minlength=len(sizes))
+        if untested := [name for name, *counts in zip(self.classes, held, kept, strict=True) if not all(counts)]:
             raise EverlearnError(
                 f"{self.name} has too few images or subfolders of {listing(untested)} to hold some out. "
-                "Add more, or split it yourself into train/ and test/."
+                "Near-copies count as one image. Add more, or split it yourself into train/ and test/."
             )
-        return replace(self, train=np.setdiff1d(self.train, test), test=np.sort(test))
+        return replace(self, train=train, test=np.sort(test))
 
     def limited(self, validation: float, per_class: int | None, test_per_class: int | None) -> "Dataset":
         """A subset: a validation share of each class's training images as the test set, and at most so many a class.
@@ -79,26 +84,37 @@ class Dataset:
         """
         train, test = self.train, self.test
         if validation:
-            test = np.concatenate([self._held_out(members, validation) for members in self._by_class(train)])
-            train = np.setdiff1d(train, test)
-            if not len(test):
+            test = np.concatenate([self._held_out(members, validation) for members in self.by_class(train)])
+            train = self._apart_from(test)
+            if not len(test) or len(np.unique(self.labels[train])) < len(self.classes):
                 raise EverlearnError(f"{self.name} has too few training images for a validation split.")
         train, test = (
-            np.sort(np.concatenate([members[:most] for members in self._by_class(split)]))
+            np.sort(np.concatenate([members[:most] for members in self.by_class(split)]))
             for split, most in ((train, per_class), (test, test_per_class))
         )
         return replace(self, train=train, test=test)
 
-    def _by_class(self, split: Integers) -> list[Integers]:
+    def by_class(self, split: Integers) -> list[Integers]:
+        """Each class's images, in the order of their hashes."""
         shuffled = np.array(sorted(split, key=self.ids.__getitem__))
         return [shuffled[self.labels[shuffled] == label] for label in range(len(self.classes))]
 
     def _held_out(self, members: Integers, share: float) -> Integers:
-        groups = defaultdict(list)
-        for index in members:
-            groups[self.samples[index].group or index].append(index)
+        groups = self._grouped(members)
         wanted = min(max(1, round(share * len(groups))), len(groups) - 1)
-        return np.array([index for group in list(groups.values())[:wanted] for index in group], np.int64)
+        return np.array([index for group in groups[:wanted] for index in group], np.int64)
+
+    def _grouped(self, indices: Integers) -> list[Integers]:
+        groups = defaultdict(list)
+        for index in indices:
+            scene = index if self.scenes is None else self.scenes[index]
+            groups[self.samples[index].group or scene].append(index)
+        return [np.array(group) for group in groups.values()]
+
+    def _apart_from(self, test: Integers) -> Integers:
+        """The training images, less these and their near-copies in other groups."""
+        train = np.setdiff1d(self.train, test)
+        return train if self.scenes is None else train[~np.isin(self.scenes[train], self.scenes[test])]
 
 
 def load_dataset(dataset: str, data: Path | None, progress: Progress, decoding: Decoding = DEFAULT) -> Dataset:

@@ -66,14 +66,8 @@ def folders(root: Path) -> Splits | None:
 
 
 def unsplit_folder(root: Path) -> Splits | None:
-    """CLASS/, with no test set. Each CLASS/NAME/ is a group, across classes too, unless it is all of its class."""
-    samples, names = list(by_class(root)), defaultdict(set)
-    groups = [sample.group or _domain(root, sample) or None for sample in samples]
-    for sample, group in zip(samples, groups, strict=True):
-        names[sample.label].add(group)
-    samples = [
-        replace(s, group=group) if len(names[s.label]) > 1 else s for s, group in zip(samples, groups, strict=True)
-    ]
+    """CLASS/, with no test set."""
+    samples = list(by_class(root))
     return Splits(samples, []) if samples else None
 
 

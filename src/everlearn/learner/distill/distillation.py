@@ -64,6 +64,7 @@ def trained_student(
         pictures.read_pool(moved, reading, share=0.5 if samples else 1)
         if samples:
             pictures.read_sources(samples, READING_SHARE * 60 * minutes)
+        pictures.set_aside()
         targets = Targets(*_targets(teacher, pictures))
         seconds = max(started + 60 * minutes - closing - monotonic(), LEAST_TRAINING_SHARE * 60 * minutes)
         asked = f"{float(minutes)} {samples and samples.count()}".encode()
@@ -94,7 +95,7 @@ def _student_size(teacher: Model) -> int:
 
 def _targets(model: Model, pictures: Pictures) -> tuple[Pixels, Features, Features, int, NDArray[np.bool_]]:
     """From the teacher without the held-out examples. A person's label stands in place of its answer."""
-    teacher = without(model, [x.features for x in pictures.tested], [x.label for x in pictures.tested])
+    teacher = without(model, pictures.unseen, [picture.features for picture in pictures.unseen])
     views, pixels = stacked([x.features for x in pictures.trained]), np.stack([x.pixels for x in pictures.trained])
     probabilities = _probabilities(teacher, views)
     surest = np.argsort(-probabilities.max(axis=1))

@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from everlearn.errors import EverlearnError, listing
-from everlearn.learner.evaluation.cross_validation import left_out
+from everlearn.heads.calibration import MIN_EXAMPLES
+from everlearn.learner.evaluation.copies import LearnedImages
+from everlearn.learner.evaluation.cross_validation import CrossValidation
 from everlearn.learner.inference.predict import Result, as_examples, predict, top_classes
 from everlearn.learner.info import promise_notes
 from everlearn.learner.model import Model
@@ -20,6 +22,9 @@ from everlearn.sources.sample import NoReadableImage, Skipped, place_name
 from everlearn.streams import batched
 
 MISTAKES = 48
+ONLY_A_CORRECTION = (
+    "it corrects a sorted folder, and corrections alone are no sample; --reviewed tests on all its files"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class ClassFigures:
     images: int
     precision: float
     recall: float
+    unknown_rate: float  # the share of its images that were flagged as unknown
 
 
 class Outcome(NamedTuple):
@@ -40,9 +46,10 @@ class Outcome(NamedTuple):
     predicted: str
     score: float
     unknown: bool
-    learned: bool
+    learned: bool  # always false, since learned images are left out
     thumbnail: bytes | None
     accepted: bool = False
+    novelty: float = 0
 
 
 @dataclass(frozen=True)
@@ -64,12 +71,12 @@ class Evaluation:
     accuracy: float
     balanced_accuracy: float
     images: int
-    already_learned: int
+    already_learned: int  # test images that were left out, since the model has learned them or copies of them
     unknown_rate: float
     per_class: dict[str, ClassFigures]
     confusion: dict[str, dict[str, int]]  # by true class, then by predicted class; zeros are left out
     untaught: list[str]  # tested, but never taught
-    untested: list[str]
+    untested: list[str]  # taught, but not tested
     cross_validated: bool
     skipped: list[Skipped]
     notes: list[str]
@@ -77,6 +84,7 @@ class Evaluation:
     outcomes: list[Outcome] = field(default_factory=list, repr=False)  # only the worst mistakes keep a thumbnail
     coverage: float = 0  # the share of the answers that were accepted
     accepted_precision: float | None = None  # the share of those that were right
+    unknown_auroc: float | None = None  # how well `novelty` tells untaught classes from taught ones, if both are tested
 
     def to_json(self) -> dict[str, Any]:
         """As `evaluate --json` prints it."""
@@ -93,46 +101,95 @@ class Evaluation:
 
 def on_samples(model: Model, samples: Samples, older: Model | None = None) -> Evaluation:
     """An `older` model, which must read this one's features, is tested on them as they go by."""
-    skipped, tally, earlier = list[Skipped](), Tally(), dict[bytes, str]()
+    skipped: list[Skipped] = []
+    earlier: dict[bytes, str] = {}
+    tally = Tally()
+    learned = LearnedImages(model)
+    already_learned = 0
     results = predict(model, samples, samples.count(), 1, thumbnails=True)
     if older:
         results = _noting(older, results, earlier)
 
     def outcomes() -> Iterator[Outcome]:
+        nonlocal already_learned
+        tested = 0
         for image, p in results:
             if image is None:
                 skipped.append(Skipped(p.source, p.error or "", p.box, p.time))
+            elif image in learned:
+                already_learned += 1
+            elif image.sample.selection == "correction":
+                skipped.append(Skipped(p.source, ONLY_A_CORRECTION, p.box, p.time))
             else:
-                label = model.current_name(image.sample.label or "")
+                tested += 1
                 tally.add(p.source, p.warning)
-                learned = model.rows.find(image.id, image.digest) is not None or model.was_trained_on(image.id)
-                name, flags = place_name(p.source, p.box, p.time), (bool(p.unknown), learned)
-                yield Outcome(image.id, name, label, *p.top[0], *flags, image.thumbnail, bool(p.accepted))
+                yield Outcome(
+                    id=image.id,
+                    source=place_name(p.source, p.box, p.time),
+                    label=model.current_name(image.sample.label or ""),
+                    predicted=p.top[0].label,
+                    score=p.top[0].score,
+                    unknown=bool(p.unknown),
+                    learned=False,
+                    thumbnail=image.thumbnail,
+                    accepted=bool(p.accepted),
+                    novelty=p.novelty or 0,
+                )
+        if already_learned and not tested:
+            raise EverlearnError(
+                f"No image is left to test on: the model has already learned all {already_learned:,} of them, or "
+                "copies of them. Give images that it has never seen; or give none, to cross-validate on its memory."
+            )
 
     result = _summary(model, outcomes(), skipped, cross_validated=False)
-    against = compare(model, result, earlier) if older else None
-    return replace(result, notes=samples.report.notes + result.notes + tally.notes(), against=against)
+    result.already_learned = already_learned
+    result.against = compare(model, result, earlier) if older else None
+    result.notes = [*samples.report.notes, *_notes(result, model), *tally.notes()]
+    return result
 
 
 def _noting(model: Model, results: Iterable[Result], answers: dict[bytes, str]) -> Iterator[Result]:
-    """Pass another model's results on, and note this one's answer to each."""
+    """Pass another model's results on, and note this one's answer to each image that it has not learned."""
+    learned = LearnedImages(model)
     for batch in batched(results):
-        if images := [image for image, _ in batch if image]:
+        if images := [image for image, _ in batch if image and image not in learned]:
             best = model.predictor.predict(as_examples(model, images)).probabilities.argmax(axis=1)
             answers |= {image.id: model.names[index] for image, index in zip(images, best, strict=True)}
         yield from batch
 
 
 def on_memory(model: Model) -> Evaluation:
-    def outcomes() -> Iterator[Outcome]:
-        for rows, output in left_out(model):
-            for row, probabilities, _, unknown, accepted in zip(rows, *model.predictor.predict(output), strict=True):
-                label, (best,) = model.snapshot.classes[row.label], top_classes(model, probabilities, 1)
-                if row.labelled_by == "person" and not model.was_trained_on(row.id):
-                    name = place_name(row.source or "", row.box, row.time)
-                    yield Outcome(row.id, name, label, *best, bool(unknown), False, row.thumbnail, bool(accepted))
+    validation = CrossValidation(model)
+    tested = model.testable(validation.candidates)
+    selected = model.rows.selected("picked") + model.rows.selected("correction")
+    if len(tested) < min(MIN_EXAMPLES, len(selected)):
+        raise EverlearnError(
+            "The model cannot measure its accuracy yet. Its labels were picked out of the pool, or correct its own "
+            "mistakes, so they are no fair sample. Go on labelling, and answer the random checks that will be "
+            "suggested; or test it on other images."
+        )
 
-    return _summary(model, outcomes(), [], cross_validated=True)
+    def outcomes() -> Iterator[Outcome]:
+        for rows, output in validation.outputs(tested):
+            answers = model.predictor.predict(output)
+            for row, probabilities, novelty, unknown, accepted in zip(rows, *answers, strict=True):
+                (best,) = top_classes(model, probabilities, 1)
+                yield Outcome(
+                    id=row.id,
+                    source=place_name(row.source or "", row.box, row.time),
+                    label=model.snapshot.classes[row.label],
+                    predicted=best.label,
+                    score=best.score,
+                    unknown=bool(unknown),
+                    learned=False,
+                    thumbnail=row.thumbnail,
+                    accepted=bool(accepted),
+                    novelty=float(novelty),
+                )
+
+    result = _summary(model, outcomes(), [], cross_validated=True)
+    result.notes = list(_notes(result, model))
+    return result
 
 
 def compare(model: Model, new: Evaluation, answers: Mapping[bytes, str]) -> Comparison:
@@ -140,7 +197,7 @@ def compare(model: Model, new: Evaluation, answers: Mapping[bytes, str]) -> Comp
     earlier = {id: model.current_name(name) for id, name in answers.items()}
     both = [(o, earlier[o.id] == o.label, o.predicted == o.label) for o in new.outcomes if o.id in earlier]
     if not both:
-        raise EverlearnError("The two models remember no image in common. Give test images to compare them on.")
+        raise EverlearnError("The two models were tested on no image in common. Give images that neither has learned.")
     by_class = defaultdict(list)
     for outcome, *rights in both:
         by_class[outcome.label].append(rights)
@@ -170,13 +227,19 @@ def _summary(model: Model, stream: Iterable[Outcome], skipped: list[Skipped], *,
     for (label, guess), count in sorted(Counter((o.label, o.predicted) for o in outcomes).items()):
         confusion[label][guess] = count
     right = {name: row.get(name, 0) for name, row in confusion.items()}
-    per_class = {n: ClassFigures(truths[n], hits / max(guesses[n], 1), hits / truths[n]) for n, hits in right.items()}
+    unknowns = Counter(o.label for o in outcomes if o.unknown)
+    per_class = {
+        name: ClassFigures(
+            truths[name], hits / max(guesses[name], 1), hits / truths[name], unknowns[name] / truths[name]
+        )
+        for name, hits in right.items()
+    }
     accepted = [o.predicted == o.label for o in outcomes if o.accepted]
-    evaluation = Evaluation(
+    return Evaluation(
         accuracy=sum(right.values()) / len(outcomes),
         balanced_accuracy=sum(figures.recall for figures in per_class.values()) / len(per_class),
         images=len(outcomes),
-        already_learned=sum(o.learned for o in outcomes),
+        already_learned=0,
         unknown_rate=sum(o.unknown for o in outcomes) / len(outcomes),
         per_class=per_class,
         confusion=dict(confusion),
@@ -188,9 +251,19 @@ def _summary(model: Model, stream: Iterable[Outcome], skipped: list[Skipped], *,
         outcomes=outcomes,
         coverage=len(accepted) / len(outcomes),
         accepted_precision=sum(accepted) / len(accepted) if accepted else None,
+        unknown_auroc=_unknown_auroc(model, outcomes),
     )
-    evaluation.notes.extend(_notes(evaluation, model))
-    return evaluation
+
+
+def _unknown_auroc(model: Model, outcomes: list[Outcome]) -> float | None:
+    """The probability that an image of an untaught class is more novel than one of a taught class. A tie is half."""
+    taught = np.sort([outcome.novelty for outcome in outcomes if outcome.label in model.classes])
+    untaught = [outcome.novelty for outcome in outcomes if outcome.label not in model.classes]
+    if not len(taught) or not untaught:
+        return None
+    below = np.searchsorted(taught, untaught, "left")
+    up_to = np.searchsorted(taught, untaught, "right")
+    return float((below + up_to).mean() / 2 / len(taught))
 
 
 def _notes(evaluation: Evaluation, model: Model) -> Iterator[str]:
@@ -199,10 +272,15 @@ def _notes(evaluation: Evaluation, model: Model) -> Iterator[str]:
         yield f"The model has one class, {model.names[0]!r}, and gives it to every image, so its accuracy says nothing."
     if evaluation.untaught:
         yield f"Never taught, so counted as mistakes: {listing(evaluation.untaught)}."
-    if evaluation.untested:
+    if evaluation.untested and evaluation.cross_validated:
+        yield (
+            f"Could not be tested, so not in these figures: {listing(evaluation.untested)}. "
+            "A class needs two distinct scenes, or two groups, that a person labelled and that were not selected."
+        )
+    elif evaluation.untested:
         yield f"Taught, but not among the test images: {listing(evaluation.untested)}."
     if evaluation.already_learned:
-        yield f"{evaluation.already_learned:,} of the test images were already learned, so these figures flatter."
+        yield f"{evaluation.already_learned:,} of the test images, or copies of them, were learned, and are left out."
     if evaluation.cross_validated and evaluation.images < taught:
         yield f"{evaluation.images:,} of the {taught:,} taught images could be left out and tested."
     if evaluation.accepted_precision is None:

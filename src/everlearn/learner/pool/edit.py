@@ -49,6 +49,7 @@ def add_to_pool(change: Change, samples: Samples) -> Pooled:
             else:
                 result.duplicates += 1
         if result.added:
+            change.snapshot.checks = {}  # they were no sample of these images
             result.notes += survey.notes(model.decoding, model.rows.scales())
             change.record("pool", f"pool {result.added:,} image{'s' * (result.added != 1)}")
             change.commit()

@@ -1,19 +1,18 @@
 """Every remembered and pooled sample with its label: a person's, or else the model's."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from everlearn.encoders.protocol import stacked
 from everlearn.errors import listing
 from everlearn.images.decode import Box, Unreadable
-from everlearn.learner.model import Model
+from everlearn.learner.model import Model, examples_of
 from everlearn.learner.pool.originals import Originals
-from everlearn.methods.examples import ArrayReader
+from everlearn.learner.pool.promise import pool_predictor
 from everlearn.methods.predictor import Answers
 from everlearn.sources.sample import CHECK_FOLDER, Labeller, Sample, place_json
 from everlearn.store.examples import RowReader, Stale
@@ -23,8 +22,6 @@ from everlearn.writers.csv_table import LABEL_COLUMNS
 from everlearn.writers.folders import Sorter
 from everlearn.writers.output import Output
 from everlearn.writers.records import Record
-
-COUNTED = 2000
 
 
 @dataclass(frozen=True)
@@ -90,24 +87,11 @@ def labelled_rows(model: Model) -> Iterator[tuple[Row, Labelled]]:
         rows = RowReader(model.rows).rows(np.array(keys))
         if model.file.digest() != model.snapshot.digest:
             raise Stale
-        answers = answers_for(model, rows) if rows[0].label == NO_LABEL and model.classes else None
+        is_pooled = rows[0].label == NO_LABEL
+        answers = pool_predictor(model).predict(examples_of(rows)) if is_pooled and model.classes else None
         for index, row in enumerate(rows):
             yield row, _labelled(model, row, answers, index)
         model.runtime.progress("Labelling", done := done + len(keys), total)
-
-
-def accepted_count(model: Model) -> int:
-    """How many pooled samples get an accepted answer. For a large pool it is estimated, from a random choice."""
-    keys = model.rows.pool_keys() if model.classes else []
-    chosen = np.random.default_rng(0).permutation(keys)[:COUNTED].tolist()
-    batches = batched(map(model.rows.get, chosen), 512)
-    found = sum(int(answers_for(model, rows).accepted.sum()) for rows in batches)
-    return round(found * len(keys) / max(len(chosen), 1))
-
-
-def answers_for(model: Model, rows: Sequence[Row]) -> Answers:
-    """From their stored features."""
-    return model.predictor.predict(ArrayReader(features=stacked([row.features or {} for row in rows])).examples())
 
 
 def _labelled(model: Model, row: Row, answers: Answers | None, index: int) -> Labelled:

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import dataclass, field, replace
 
-from everlearn.encoders.protocol import stacked
 from everlearn.errors import EverlearnError
-from everlearn.learner.model import Model
+from everlearn.learner.model import Model, examples_of
+from everlearn.learner.scenes import sketched, update_scenes
 from everlearn.learner.update.calibration import calibrate
-from everlearn.methods.examples import ArrayReader, Examples
+from everlearn.methods.examples import Examples
 from everlearn.methods.memories import by_class
 from everlearn.methods.protocol import Additive, Refittable
 from everlearn.reprs import brief
@@ -55,6 +55,8 @@ class Change:
         self.notes: list[str] = []
         self.lessons: list[LessonRecord] = []
         self.history: list[ChangeRecord] = []
+        self.untested: list[int] = []  # the classes that the last calibration could not test
+        self._first_changed: dict[int, bytes] = {}  # the lowest changed picture of each class whose scenes are stale
         self._names = {name: place for place, name in enumerate(self.snapshot.names)}
         self._ids = dict(base.classes) | self.snapshot.aliases
 
@@ -70,7 +72,13 @@ class Change:
         self.snapshot.last_key += 1
         if row.label != NO_LABEL:
             self.snapshot.counts[row.label] += 1
+            self.mark_changed(row)
+            row = sketched(replace(row, scene=None))
         self.rows.put(replace(row, key=self.snapshot.last_key))
+
+    def mark_changed(self, row: Row) -> None:
+        """The row joins or leaves its class, whose scenes must then be found again."""
+        self._first_changed[row.label] = min(row.picture, self._first_changed.get(row.label, row.picture))
 
     def remove(self, rows: Sequence[Row]) -> None:
         """Remove examples, and subtract them where the method can."""
@@ -79,12 +87,21 @@ class Change:
         for row in rows:
             self.rows.remove(row.key)
             self.snapshot.counts[row.label] -= 1
+            self.mark_changed(row)
 
     def clear_pool(self) -> int:
         """Gives how many samples it had."""
-        for key in (keys := self.rows.pool_keys()):
+        keys = self.rows.pool_keys()
+        for key in keys:
             self.rows.remove(key)
+        if keys:
+            self.abandon_pool()
         return len(keys)
+
+    def abandon_pool(self) -> None:
+        """Much of the pool goes unlabelled. Its checks no longer speak for it, and what was picked from it stays so."""
+        self.snapshot.checks = {}
+        self.snapshot.abandoned_key = self.snapshot.last_key
 
     def subtract(self, rows: Sequence[Row], holder: Model, way_out: str) -> None:
         method = self.model.method
@@ -96,8 +113,7 @@ class Change:
                 f"be subtracted. {way_out}; or teach a new model."
             )
         for batch in batched(rows, 1024):
-            features = stacked([row.features or {} for row in batch])
-            method.subtract(ArrayReader(features=features).examples([row.label for row in batch]))
+            method.subtract(examples_of(batch))
 
     def end_class(self, label: int, heir: int | None = None) -> None:
         """Its id is never used again. The history keeps its names only while the `heir` to its images lives."""
@@ -143,6 +159,7 @@ class Change:
 
     def keep(self, kept: Examples) -> None:
         """Make these the memory, with their ranks and what they carry, and evict all others."""
+        self._sketch_old_rows()  # while they have their features
         ranks = dict(zip(kept.ids.tolist(), kept.ranks.tolist(), strict=True))
         held = self.memory()
         for key, rank in zip(held.ids.tolist(), held.ranks.tolist(), strict=True):
@@ -156,11 +173,37 @@ class Change:
         if (capacity := self.model.config.capacity) is not None:
             self.keep(by_class(self.memory(), capacity))
 
+    def find_scenes(self) -> None:
+        """Bring the scenes of the changed classes up to date."""
+        self._sketch_old_rows()
+        while self._first_changed:
+            update_scenes(self.rows, *self._first_changed.popitem())
+
+    def _wipe_sketches(self) -> None:
+        """memory=0 promises that nothing is kept of the images."""
+        for key in self.rows.fingerprints():
+            self.rows.put(replace(self.rows.get(key), scene=None, sketch=None, fingerprint=None))
+
+    def _sketch_old_rows(self) -> None:
+        """Those of a file from before version 3."""
+        for row in map(self.rows.get, self.rows.without_scene()):
+            self.rows.put(sketched(row))
+            self.mark_changed(row)
+
     def calibrate(self) -> None:
-        self.snapshot.calibration = calibrate(self.model, self.reader).to_json() if any(self.snapshot.classes) else {}
+        self.find_scenes()
+        self.snapshot.calibration = {}
+        if any(self.snapshot.classes):
+            calibration, self.untested = calibrate(self.model, self.reader)
+            self.snapshot.calibration = calibration.to_json()
 
     def commit(self, *, undoable: bool = True) -> None:
         check_class_count(sum(map(bool, self.snapshot.classes)))
+        calibration = self.snapshot.calibration
+        if calibration.get("accuracy") is not None and "scenes" not in calibration:  # near-copies were not left out
+            self.calibrate()
+        if "config" in vars(self.model) and self.model.config.memory == 0:
+            self._wipe_sketches()
         if "method" in vars(self.model) and (self.snapshot.state or any(self.snapshot.classes)):
             self.snapshot.state = self.model.method.state()
         if "config" in vars(self.model):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from everlearn.errors import EverlearnError
+from everlearn.learner.scenes import sketched
 from everlearn.learner.update.change import Change, Changed
 from everlearn.methods.config import CHANGEABLE
 from everlearn.methods.protocol import Additive, Describable, Refittable
@@ -38,7 +39,9 @@ def _join(change: Change, old: int, new: int) -> None:
             "Teach the images under the new name with --relabel, or `everlearn rebuild` with the method exact."
         )
     for key in change.rows.keys(old):
-        change.rows.put(replace(change.rows.get(key), label=new))
+        row = replace(change.rows.get(key), label=new)
+        change.rows.put(row if row.fingerprint else sketched(row))
+        change.mark_changed(row)
     counts[new], counts[old] = counts[new] + counts[old], 0
     change.end_class(old, new)
     if isinstance(method, Additive):

@@ -68,8 +68,9 @@ class Search:
                 if (row := model.rows.find_any(image.id, image.digest)) and row.key in self.lacking:
                     self.lacking.remove(row.key)
                     label = None if row.label == NO_LABEL else model.snapshot.classes[row.label]
+                    labelled_by = row.labelled_by or "person"
                     sample = replace(
-                        image.sample, label=label, group=row.group, labelled_by=row.labelled_by or "person"
+                        image.sample, label=label, group=row.group, labelled_by=labelled_by, selection=row.selection
                     )
                     yield row, replace(image, sample=sample)
             if stage:

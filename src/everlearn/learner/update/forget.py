@@ -10,6 +10,7 @@ from everlearn.errors import EverlearnError, listing
 from everlearn.learner.model import Model
 from everlearn.learner.update.change import Change, Changed
 from everlearn.learner.update.parts import file_reading, learned_parts
+from everlearn.learner.update.selection import note_removals
 from everlearn.machine import user_path
 from everlearn.methods.protocol import Additive, Refittable
 from everlearn.sources.archives import archive_of
@@ -82,6 +83,7 @@ def forget_class(change: Change, name: object) -> Changed:
 def forget_rows(change: Change, rows: list[Row], label: int | None = None) -> Changed:
     taught = [row for row in rows if row.label != NO_LABEL]
     method, counts, pooled = change.model.method, Counter(row.label for row in taught), len(rows) - len(taught)
+    note_removals(change, rows)
     change.remove(taught)
     for key in (row.key for row in rows if row.label == NO_LABEL):
         change.rows.remove(key)

@@ -8,11 +8,12 @@ from everlearn.errors import EverlearnError
 from everlearn.images.decode import from_array, square
 from everlearn.learner.model import Model
 from everlearn.learner.scales import Survey
+from everlearn.learner.scenes import sketched
 from everlearn.learner.update.change import check_class_count
 from everlearn.methods.protocol import pixel_size
 from everlearn.pipeline import Pipeline
 from everlearn.sources.decoded import DecodedImage, Loaded
-from everlearn.sources.sample import Labeller, Sample, Skipped
+from everlearn.sources.sample import Labeller, Sample, Skipped, class_name
 from everlearn.store.examples import Stale
 from everlearn.store.rows import NO_LABEL, Row
 from everlearn.store.staging import Staging
@@ -21,9 +22,13 @@ from everlearn.store.staging import Staging
 class Ingest:
     """Rows in `staging` are labelled by their place in `names`, since another writer may add classes meanwhile."""
 
-    def __init__(self, model: Model, pipeline: Pipeline, *, relabel: bool = False, dry_run: bool = False) -> None:
+    def __init__(
+        self, model: Model, pipeline: Pipeline, *, relabel: bool = False, dry_run: bool = False, reviewed: bool = False
+    ) -> None:
+        self.reviewed = reviewed  # a person has checked every label, and not only those that were wrong
         self.model, self.pipeline, self.relabel, self.dry_run = model, pipeline, relabel, dry_run
         self.staging, self.names = Staging(), dict[str, int]()
+        self.by_id = False  # whether it names samples that the model holds, as the answers to `suggest` do
         self.skipped: list[Skipped] = []
         self.redirected: dict[str, str] = {}
         self._survey, self._read = Survey(), False
@@ -73,7 +78,7 @@ class Ingest:
             raise Stale
         images = self.pipeline.each((self._deferred[row.id] for row in lacking), "Encoding", len(lacking))
         for row, image in zip(lacking, images, strict=True):
-            done[row.key] = completed(self.model, row, _unchanged(row, image))
+            done[row.key] = sketched(completed(self.model, row, _unchanged(row, image)))
             self.model.rows.put(done[row.key])
         return [done.get(row.key, row) for row in rows]
 
@@ -86,6 +91,7 @@ class Ingest:
             return False
         if (row := self.model.rows.find_any(sample.id)) is None or not self.is_complete(row):
             return False
+        self.by_id = True
         self.stage(replace(row, labelled_by=sample.labelled_by, group=sample.group or row.group), sample.label)
         return True
 
@@ -116,6 +122,18 @@ class Ingest:
         return self.relabel and self.model.classes.get(name) != known.label
 
 
+def labelled_ids(ids: Iterable[str], label: object, labels: Iterable[object] | None) -> list[tuple[str, str]]:
+    """Each id with its class's name, once."""
+    listed = [ids] if isinstance(ids, str) or not isinstance(ids, Iterable) else list(ids)
+    if labels is None:
+        names = [class_name(label)] * len(listed)
+    else:
+        names = [class_name(name) for name in labels]
+        if label is not None or isinstance(labels, str) or len(names) != len(listed):
+            raise EverlearnError("Give either one label for all the ids, or labels=[...] with one for each id.")
+    return list(dict.fromkeys(zip(map(str, listed), names, strict=True)))
+
+
 def is_overruled(known: Row, by: Labeller | None) -> bool:
     """A person's label takes the place of the model's, whether or not they agree."""
     return known.labelled_by == "model" and by == "person"
@@ -125,8 +143,9 @@ def new_row(image: DecodedImage, *, labelled_by: Labeller | None) -> Row:
     sample, id = image.sample, image.id
     return Row(
         *(0, id, image.digest),
-        group=sample.group or (None if id == image.file else image.file[:16].hex()),  # a file's parts are one
+        group=sample.group or (None if id == image.file else _file_group(image.file)),
         labelled_by=labelled_by,
+        selection=sample.selection,
         file=None if id == image.file else image.file,
         box=sample.box,
         time=sample.time,
@@ -134,6 +153,16 @@ def new_row(image: DecodedImage, *, labelled_by: Labeller | None) -> Row:
         source=os.path.abspath(sample.source) if sample.on_disk else sample.source,
         thumbnail=image.thumbnail,
     )
+
+
+def given_group(row: Row) -> str | None:
+    """The row's group, if its source named one."""
+    return None if row.file and row.group == _file_group(row.file) else row.group
+
+
+def _file_group(file: bytes) -> str:
+    """The boxes or frames of one file are one group, unless they are given another."""
+    return file[:16].hex()
 
 
 def completed(model: Model, row: Row, image: DecodedImage) -> Row:

@@ -8,21 +8,24 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from everlearn.heads.protocol import Integers
 from everlearn.learner.info import promise_notes
 from everlearn.learner.model import Model
+from everlearn.learner.scenes import count_new_scenes
 from everlearn.learner.update import edits
 from everlearn.learner.update.change import Change, check_class_count
-from everlearn.learner.update.ingest import Ingest, is_overruled
+from everlearn.learner.update.ingest import Ingest, given_group, is_overruled
 from everlearn.learner.update.merge import check_mergeable
+from everlearn.learner.update.selection import Origins, mark_selections
 from everlearn.machine import unfinished
-from everlearn.methods.examples import Lesson, Memory
+from everlearn.methods.examples import ID, Lesson, Memory
 from everlearn.methods.memories import teach
 from everlearn.methods.protocol import Additive, Refittable
 from everlearn.reprs import brief
 from everlearn.sources.sample import NoReadableImage, Skipped, place_json
 from everlearn.store.examples import RowReader, Stale
 from everlearn.store.history import LessonRecord
-from everlearn.store.rows import NO_LABEL, Row
+from everlearn.store.rows import NO_LABEL, Row, picture_rank
 
 SHOWN, SHOWN_OF_A_CLASS = 12, 3
 
@@ -40,6 +43,8 @@ class Learned:
     notes: list[str] = field(default_factory=list)
     read_as: list[str] = field(default_factory=list, compare=False)  # how each source was read
     first: list[dict[str, Any]] = field(default_factory=list, compare=False)  # a few samples: `source` and `label`
+    scenes: int | None = None  # the distinct ones among the images that it taught; None where they were not compared
+    amended: int = 0  # known images that were given a group, or confirmed as reviewed
 
     def __repr__(self) -> str:
         return brief(
@@ -48,6 +53,7 @@ class Learned:
             "learned",
             duplicates=self.duplicates or None,
             relabelled=self.relabelled or None,
+            amended=self.amended or None,
             skipped=self.skipped,
             classes=self.classes,
             notes=self.notes,
@@ -64,7 +70,7 @@ def learn(
             change = Change(base)
             edits.draft_values(change, values)
             result = _draft(change, ingest)
-            if result.classes and not ingest.dry_run:
+            if (result.classes or result.amended) and not ingest.dry_run:
                 change.snapshot.aliases |= {old: change.class_id(name) for old, name in aliases.items()}
                 wiped = change.model.config.memory == 0 != base.config.memory
                 change.commit(undoable=not wiped)
@@ -83,21 +89,34 @@ def learn(
 def _draft(change: Change, ingest: Ingest) -> Learned:
     result, snapshot = _reconcile(change, ingest), change.snapshot
     check_class_count(sum(map(bool, snapshot.classes)))
-    if not (result.learned or result.relabelled):
+    if not (result.classes or result.amended):
         if not result.duplicates and len(result.skipped) == len(ingest.skipped):
             raise NoReadableImage(result.skipped, "learn from")
         return result
     result.lesson += 1
     if not ingest.dry_run:
         snapshot.lessons += 1
-        _teach(change, ingest)
+        if result.classes:
+            _teach(change, ingest)
         change.calibrate()
+        result.scenes = _count_scenes(change, result.classes)
+        snapshot.settings = change.model.config.to_json()  # this lesson may have set the target
         change.notes += promise_notes(snapshot)
         taught = [(name, change.class_id(name), count) for name, count in result.classes.items()]
         change.record("lesson", f"lesson {snapshot.lessons}", taught)
-        figures = result.relabelled, sum(snapshot.counts), snapshot.calibration["accuracy"]
+        figures = result.relabelled, sum(snapshot.counts), snapshot.calibration["accuracy"], change.untested
         change.lessons.append(LessonRecord(snapshot.lessons, [(label, n) for _, label, n in taught], *figures))
     return result
+
+
+def _count_scenes(change: Change, gained: Mapping[str, int]) -> int | None:
+    total = 0
+    for name, new in gained.items():
+        scenes = count_new_scenes(change.rows, change.class_id(name), change.base.snapshot.last_key, new)
+        if scenes is None:
+            return None
+        total += scenes
+    return total
 
 
 def _reconcile(change: Change, ingest: Ingest) -> Learned:
@@ -110,6 +129,7 @@ def _reconcile(change: Change, ingest: Ingest) -> Learned:
     change.notes += ingest.notes()
     gained: Counter[str] = Counter()
     moves: list[tuple[Row, Row]] = []
+    origins = Origins()
     for row in ingest.staging:
         name, source = names[row.label], row.source or ""
         if len(result.first) < SHOWN and sum(shown["label"] == name for shown in result.first) < SHOWN_OF_A_CLASS:
@@ -122,28 +142,51 @@ def _reconcile(change: Change, ingest: Ingest) -> Learned:
             result.skipped.append(Skipped(source, f"{reason} in this lesson; keep it under one", row.box, row.time))
         elif known and stands and snapshot.classes[known.label] == name:
             result.duplicates += 1
+            result.amended += _amend(change, known, row, ingest.reviewed)
         elif known and stands and not (ingest.relabel and row.labelled_by == "person"):
             reason = f"conflict: already learned as {snapshot.classes[known.label]!r}; --relabel moves it to {name!r}"
             result.skipped.append(Skipped(source, reason, row.box, row.time))
         else:
             if known and ingest.is_complete(known):  # what the model holds is the very thing that was added
                 same_place = not source.startswith("<image ") and (row.box, row.time) == (known.box, known.time)
-                row = replace(known, labelled_by=row.labelled_by, source=source if same_place else known.source)
+                row = replace(
+                    known,
+                    labelled_by=row.labelled_by,
+                    group=given_group(row),
+                    selection=known.selection or row.selection,
+                    source=source if same_place else known.source,
+                )
             elif not ingest.can_complete(row):  # it was known when it was read, and another writer has forgotten it
                 raise Stale
-            rank = int.from_bytes(row.picture[:8]) >> 1
-            row = replace(row, label=change.class_id(name), lesson=snapshot.lessons + 1, rank=rank)
+            row = replace(row, label=change.class_id(name), lesson=snapshot.lessons + 1, rank=picture_rank(row.picture))
+            if ingest.reviewed:
+                row = replace(row, selection=None)
             if known:
                 moves.append((known, row))
             if held:
+                origins.note(held, row)
                 change.rows.remove(held.key)
-            change.add(replace(row, group=row.group or (held.group if held else None)))
+            change.add(replace(row, group=given_group(row) or (held and held.group) or row.group))
             gained[name] += 1
     result.classes = dict(sorted(gained.items()))
     result.relabelled, result.learned = len(moves), gained.total() - len(moves)
+    if not ingest.dry_run:
+        mark_selections(change, origins, reviewed=ingest.reviewed, by_id=ingest.by_id)
     if moves and not ingest.dry_run:
         _unlearn(change, moves)
     return result
+
+
+def _amend(change: Change, known: Row, given: Row, reviewed: bool) -> bool:
+    """Record what a lesson adds about an image that is known under the same label. Gives whether it adds anything."""
+    if known.key > change.base.snapshot.last_key:  # it came twice in this lesson
+        return False
+    group = given_group(given) or known.group
+    selection = None if reviewed else known.selection
+    if (group, selection) == (known.group, known.selection):
+        return False
+    change.rows.put(replace(known, group=group, selection=selection))
+    return True
 
 
 def _unlearn(change: Change, moves: list[tuple[Row, Row]]) -> None:
@@ -159,13 +202,23 @@ def _unlearn(change: Change, moves: list[tuple[Row, Row]]) -> None:
 def _teach(change: Change, ingest: Ingest) -> None:
     rows, snapshot, model = change.rows, change.snapshot, change.model
     change.reader = RowReader(rows, ingest.complete)
-    new = rows.memory(saved=False)
+    lazy = model.config.method.traits.lazy
+    if not lazy:
+        change.find_scenes()  # a method may hold some of them out of its training
+    last_old_key = change.base.snapshot.last_key  # the draft also holds old examples, whose scenes have changed
+
+    def old_examples() -> Integers:
+        index = rows.memory()
+        return index[index[:, ID] <= last_old_key]
+
+    drafted = rows.memory(saved=False)
+    new = drafted[drafted[:, ID] > last_old_key]
     lesson = Lesson(new, change.reader, snapshot.classes, snapshot.lessons, _checkpoint(change, ingest))
-    memory = Memory(lambda: rows.memory(drafted=False), change.reader, model.config.capacity)
+    memory = Memory(old_examples, change.reader, model.config.capacity)
     kept = teach(model.method, lesson, memory)
     if kept is not None:
         change.keep(kept)
-    if model.config.method.traits.lazy:
+    if lazy:
         for batch in (lesson if kept is None else kept).batches():
             change.reader.rows(batch.ids)
 

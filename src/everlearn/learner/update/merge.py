@@ -13,6 +13,7 @@ from everlearn.images.bands import AUTO, VIEWER
 from everlearn.learner.model import Model
 from everlearn.learner.scales import Scales, lesson_notes
 from everlearn.learner.update.change import Change
+from everlearn.learner.update.ingest import given_group, is_overruled
 from everlearn.methods.protocol import Additive, pixel_size
 from everlearn.store.examples import Stale
 from everlearn.store.rows import Row, main_view
@@ -45,7 +46,10 @@ def merged_settings(models: Sequence[Model]) -> dict[str, Any]:
 
 
 def merge_models(change: Change, models: Sequence[Model]) -> None:
-    """Add the models up. An image that several hold counts once, under the label that the first of them gives it."""
+    """Add the models up. An image that several hold counts once.
+
+    It keeps the first label that a person gave it; or else the first that a model did.
+    """
     method, snapshot = change.model.method, change.snapshot
     assert isinstance(method, Additive)
     renamed = _renames(models)
@@ -72,12 +76,9 @@ def merge_models(change: Change, models: Sequence[Model]) -> None:
             if (known := change.rows.find(row.id, row.picture)) is None:
                 change.add(row)
                 continue
-            if known.label != row.label:
+            if known.label != row.label and known.labelled_by == row.labelled_by:
                 conflicts.append(known.source or row.source or row.id.hex())
-            if known.rank is None and row.rank is not None and known.checksum == row.checksum:
-                change.rows.put(replace(row, key=known.key, id=known.id, label=known.label, lesson=known.lesson))
-            same = known.checksum == row.checksum
-            shared.append(replace(row, features=row.features or known.features) if same else row)
+            shared.append(_keep_one(change, known, row))
         change.subtract(shared, model, f"Both models hold them: first forget their files in {model.file.name}")
         _append_history(change, model, labels)
     snapshot.aliases = {old: change.class_id(new) for old, new in renamed.items()}
@@ -89,10 +90,31 @@ def merge_models(change: Change, models: Sequence[Model]) -> None:
         )
     for model in models if change.model.config.memory != 0 else ():
         copy_pool(model, change)
+    change.abandon_pool()  # each model's checks were a sample of its own pool alone
     change.trim()
     change.calibrate()
     change.record("merge", f"merge {len(models)} models")
     change.commit(undoable=False)
+
+
+def _keep_one(change: Change, known: Row, row: Row) -> Row:
+    """Of two models' rows for one image. Gives the other, to be subtracted."""
+    kept, dropped = (row, known) if is_overruled(known, row.labelled_by) else (known, row)
+    same_features = kept.checksum == dropped.checksum
+    if same_features and kept.rank is None:  # the other model may still remember it
+        kept = replace(
+            dropped,
+            id=kept.id,
+            label=kept.label,
+            lesson=kept.lesson,
+            labelled_by=kept.labelled_by,
+            selection=kept.selection,
+        )
+    change.rows.remove(known.key)
+    change.snapshot.counts[known.label] -= 1
+    change.mark_changed(known)
+    change.add(replace(kept, group=given_group(kept) or given_group(dropped) or kept.group))
+    return replace(dropped, features=dropped.features or kept.features) if same_features else dropped
 
 
 def copy_pool(model: Model, change: Change) -> None:
@@ -123,7 +145,8 @@ def _append_history(change: Change, model: Model, labels: Integers) -> None:
     snapshot = change.snapshot
     for lesson in model.file.lessons(model.snapshot):
         taught = [(int(labels[label]), count) for label, count in lesson.taught if labels[label] >= 0]
-        change.lessons.append(replace(lesson, number=lesson.number + snapshot.lessons, taught=taught, accuracy=None))
+        renumbered = lesson.number + snapshot.lessons
+        change.lessons.append(replace(lesson, number=renumbered, taught=taught, accuracy=None, untested=[]))
     for record in model.file.changes(model.snapshot):
         classes = [(place + len(snapshot.names), count) for place, count in record.classes]
         number = record.lesson and record.lesson + snapshot.lessons

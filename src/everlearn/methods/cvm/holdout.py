@@ -14,10 +14,12 @@ from everlearn.heads.novelty import Novelty
 from everlearn.heads.protocol import Output, State
 from everlearn.heads.sums import Sums
 from everlearn.methods.examples import Examples, Lesson, Memory
+from everlearn.methods.folds import near_copies_outside, units
 from everlearn.methods.memories import by_class, places
 from everlearn.methods.network import Classifier, Inference
 
 ONE_IN = 5
+LARGEST_SHARE = 1 / 3  # of its class, that one held-out group or scene may take from training
 
 
 class Holdout:
@@ -27,13 +29,16 @@ class Holdout:
         self._net, self._novelty = net, Novelty(Sums())
 
     def split(self, lesson: Lesson, memory: Memory) -> tuple[Lesson, Examples, Examples]:
-        """The lesson's examples to train on, those to hold out (whole groups, as room allows), and those to replay."""
+        """The lesson's examples to train on, those to hold out (whole units, as room allows), and those to replay."""
         capacity = memory.capacity
         room = len(lesson) if capacity is None else ceil((capacity / len(lesson.classes) - ONE_IN + 1) / ONE_IN)
-        units, held = np.where(lesson.groups, lesson.groups, -1 - lesson.ranks), np.zeros(len(lesson), bool)
+        unit_of = units(lesson)
+        held = np.zeros(len(lesson), bool)
         for label in np.unique(lesson.labels) if self._net.setup.calibrated else ():
-            own = np.unique(units[lesson.labels == label])
-            held |= (lesson.labels == label) & np.isin(units, own[: min(len(own) // ONE_IN, room)])
+            in_class = lesson.labels == label
+            own, sizes = np.unique(unit_of[in_class], return_counts=True)
+            small = own[sizes <= LARGEST_SHARE * in_class.sum()]
+            held |= in_class & np.isin(unit_of, small[: min(len(own) // ONE_IN, room)])
         return lesson.with_examples(lesson[~held]), lesson[held], memory[~_is_held(memory)]
 
     def merge(self, trained: Examples, held: Examples, replayed: Examples) -> Examples:
@@ -52,7 +57,10 @@ class Holdout:
         return self._novelty.predict(features, scores.numpy(force=True))
 
     def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Output]]:
-        return ((batch, self.predict(batch)) for batch in examples[_is_held(examples)].batches())
+        unseen = _is_held(examples)
+        trained = np.flatnonzero(~unseen)
+        unseen[near_copies_outside(examples, trained)] = False  # another lesson may have brought a near-copy
+        return ((batch, self.predict(batch)) for batch in examples[unseen].batches())
 
     def default_calibration(self) -> Calibration:
         return self._novelty.default_calibration(scale=1.0)

@@ -20,7 +20,7 @@ from everlearn.heads.protocol import Floats, Output, State
 from everlearn.heads.sums import Sums
 from everlearn.methods import memories
 from everlearn.methods.examples import Examples, Lesson, Memory
-from everlearn.methods.folds import folds
+from everlearn.methods.folds import folds, near_copies_outside
 from everlearn.methods.protocol import Setup, Traits
 from everlearn.nets.augment import cutmix
 from everlearn.nets.layers import load_weights, parameter_count, save_weights, widen
@@ -79,7 +79,9 @@ class Clare:
 
     def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Output]]:
         for fold in folds(examples, 5):
-            held, rest = examples[fold], examples[np.delete(np.arange(len(examples)), fold)]
+            held = examples[fold]
+            unseen = np.concatenate([fold, near_copies_outside(examples, fold)])
+            rest = examples[np.delete(np.arange(len(examples)), unseen)]
             if len(rest):
                 scores = self._logits(self._train(rest, self._head[4].out_features, None, "Checking"), held)
                 scores[:, np.setdiff1d(np.arange(scores.shape[1]), rest.labels)] = -np.inf

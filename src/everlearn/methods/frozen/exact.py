@@ -11,7 +11,7 @@ from everlearn.heads.protocol import Floats, Integers, Output, State
 from everlearn.heads.random_features import RandomFeatures
 from everlearn.heads.sums import Sums
 from everlearn.methods.examples import Examples, Lesson, Memory
-from everlearn.methods.folds import folds
+from everlearn.methods.folds import folds, near_copies_outside
 from everlearn.methods.protocol import Setup, Traits
 from everlearn.settings import setting
 
@@ -49,14 +49,17 @@ class Exact:
         return self._head().predict(self._features(images))
 
     def left_out(self, examples: Examples) -> Iterator[tuple[Examples, Output]]:
-        for fold in (examples[indices] for indices in folds(examples, FOLDS)):
-            if len(fold) == self._sums.counts.sum():
+        for indices in folds(examples, FOLDS):
+            fold = examples[indices]
+            unseen = fold + examples[near_copies_outside(examples, indices)]
+            if len(unseen) == self._sums.counts.sum():
                 continue
-            if len(fold) <= LARGEST_UPDATE:
-                yield fold, self._head().left_out(self._features(fold), fold.labels)
+            if len(unseen) <= LARGEST_UPDATE:
+                output = self._head().left_out(self._features(unseen), unseen.labels)
+                yield fold, output.take(slice(len(fold)))
                 continue
             rest = self._sums.copy()
-            for batch in fold.batches():
+            for batch in unseen.batches():
                 rest.add(self._features(batch), batch.labels, -1)
             head = Blend(rest)
             yield from ((batch, head.predict(self._features(batch))) for batch in fold.batches())

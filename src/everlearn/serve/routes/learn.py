@@ -76,6 +76,7 @@ async def learn(
     label: Annotated[str | None, Form(max_length=LONGEST_LABEL, description="The class of every image.")] = None,
     group: Annotated[str | None, Form(max_length=255, description="The images' site, camera or burst.")] = None,
     relabel: Annotated[bool, Form(description="Move images that are known under another label.")] = False,
+    reviewed: Annotated[bool, Form(description="A person has checked the labels that a model gave.")] = False,
     revive: Annotated[list[Label] | None, Form(description=REVIVE)] = None,
     classes: Annotated[list[str] | None, Form(description="Classes that /api/layout found.")] = None,
     teach_as: Annotated[list[Label] | None, Form(description="The name to teach each of `classes` under.")] = None,
@@ -95,9 +96,9 @@ async def learn(
     other_names = dict(zip(classes or (), teach_as or (), strict=True))
 
     def work(held: Upload) -> Learned:
-        request = served.writer._request()
+        request = replace(served.writer._request(), reviewed=reviewed)
         samples = drops.renamed(drops.lesson(held.files, label, group, request, list_all), other_names)
-        result = served.writer.learn(samples, relabel=relabel, revive=revive or (), change=change)
+        result = served.writer.learn(samples, relabel=relabel, reviewed=reviewed, revive=revive or (), change=change)
         return replace(result, notes=request.report.notes + result.notes, read_as=request.report.lines())
 
     job = await run_in_threadpool(submit_upload, served, "learn", work, upload, files, names, labels)

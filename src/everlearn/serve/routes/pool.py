@@ -10,24 +10,22 @@ from fastapi.responses import FileResponse
 from pydantic import BaseModel, ConfigDict, Field
 
 from everlearn.errors import EverlearnError, listing
-from everlearn.heads.acceptance import fewest_trials
 from everlearn.images.bands import DEFAULT
-from everlearn.learner.model import Model
 from everlearn.learner.pool.edit import Pooled
-from everlearn.learner.pool.labels import accepted_count
 from everlearn.learner.pool.suggest import PooledSample
 from everlearn.learner.update.change import Changed
+from everlearn.learner.update.ingest import labelled_ids
 from everlearn.learner.update.lesson import Learned
 from everlearn.learner.update.undo import check_last_change
 from everlearn.serve import drops
 from everlearn.serve.pool.downloads import write_csv, write_zip
 from everlearn.serve.pool.pictures import jpeg
 from everlearn.serve.routes.jobs import UNFINISHED, WAIT, Wait, outcome, written
-from everlearn.serve.routes.learn import Files, Names, Order, Relabel, UploadId, submit_upload, writable
+from everlearn.serve.routes.learn import REVIVE, Files, Ids, Label, Names, Order, UploadId, submit_upload, writable
 from everlearn.serve.schemas import JobStatus, Placed, data_url, file_name
 from everlearn.serve.served import TheModel
 from everlearn.serve.uploads import Upload
-from everlearn.sources.sample import NoReadableImage, Skipped, class_name
+from everlearn.sources.sample import NoReadableImage, Skipped
 from everlearn.store.rows import NO_LABEL
 
 _KINDS = {"csv": "text/csv", "zip": "application/zip"}
@@ -40,7 +38,10 @@ class Progress(BaseModel):
     labelled: int = Field(default=0, description="The images that the model has been taught.")
     accepted: int = Field(default=0, description="Pooled samples whose label, by the model, is accepted.")
     target_precision: float = 0
-    lacking: int | None = Field(default=0, description="Labels to go before any is accepted; null if none would do.")
+    checks: int = Field(default=0, description="The random checks that the promise rests on.")
+    lacking: int | None = Field(default=0, description="About how many more checks; null if the model must improve.")
+    can_stop: bool = Field(default=False, description="Whether the model can do the rest, at the promised precision.")
+    advice: str = Field(default="", description="What to do next.")
     folder: str = Field(description="Where photos that are sent to the pool are kept, beside the model.")
 
 
@@ -48,6 +49,7 @@ class Wanted(BaseModel):
     model_config = ConfigDict(extra="forbid")
     count: int = Field(1, ge=1, le=100)
     skip: list[str] = Field([], max_length=5000, description="Ids to pass over, with their like.")
+    only_checks: bool = Field(False, description="Give the batch of random checks that is next, and nothing else.")
 
 
 class Unlabelled(Placed):
@@ -65,6 +67,14 @@ class Group(Unlabelled):
     label: str | None = Field(description="The model's answer; null where it has no idea.")
     score: float | None
     similar: list[Unlabelled] = Field(description="Most alike first.")
+    check: bool = Field(description="Whether it was drawn at random, to measure the precision.")
+
+
+class Answer(Order):
+    ids: Ids
+    label: Label | None = Field(None, description="The class of all of them. Give this or `labels`.")
+    labels: list[Label] | None = Field(None, description="A class for each id.")
+    revive: list[Label] = Field([], description=REVIVE)
 
 
 class Settings(Order):
@@ -103,44 +113,40 @@ async def pool(
 @router.get("/pool")
 def progress(served: TheModel) -> Progress:
     """Tell how much is labelled, and how much of the rest the model can do. Past 2,000 samples that is an estimate."""
-
-    def counted(model: Model) -> Progress:
-        target, checked = model.config.general.target_precision, model.snapshot.calibration.get("acceptance")
-        return Progress(
-            pool=model.rows.pool_size(),
-            labelled=sum(model.snapshot.counts),
-            accepted=accepted_count(model),
-            target_precision=target,
-            lacking=checked["lacking"] if checked else fewest_trials(target) if target else 0,
-            folder=served.photos.folder.name,
-        )
-
-    return served.read(counted) or Progress(folder=served.photos.folder.name)
+    status = served.read(lambda _: served.reader.pool_status())
+    return Progress(**(vars(status) if status else {}), folder=served.photos.folder.name)
 
 
 @router.post("/suggest")
 def suggest(served: TheModel, wanted: Wanted) -> list[Group]:
     """Give the pooled samples that are most worth labelling next, each with those that are like it."""
-    found = served.read(lambda _: served.reader.suggest(wanted.count, skip=wanted.skip)) or []
+    found = served.read(lambda _: served.reader.suggest(**wanted.model_dump())) or []
     return [Group.of(group, similar=[Unlabelled.of(sample) for sample in group.similar]) for group in found]
 
 
 @router.post("/pool/label", responses=UNFINISHED)
-async def label(served: TheModel, response: Response, answer: Relabel, wait: Wait = WAIT) -> JobStatus:
+async def label(served: TheModel, response: Response, answer: Answer, wait: Wait = WAIT) -> JobStatus:
     """Teach pooled samples as one lesson, with a person's label.
 
     Unlike /api/relabel, it refuses samples that have been given another label since. It is safe to send twice.
     """
 
+    if (answer.label is None) == (answer.labels is None):
+        raise HTTPException(400, "Give either `label`, for all the ids, or `labels`, with one for each.")
+
     def work() -> Learned:
         model = served.writer._model()
-        given = {model.snapshot.classes[row.label] for row in model.rows_by_id(answer.ids) if row.label != NO_LABEL}
-        if others := given - {model.current_name(class_name(answer.label))}:
+        others = set()
+        for id, name in labelled_ids(answer.ids, answer.label, answer.labels):
+            (row,) = model.rows_by_id([id])
+            if row.label != NO_LABEL and model.snapshot.classes[row.label] != model.current_name(name):
+                others.add(model.snapshot.classes[row.label])
+        if others:
             raise EverlearnError(
                 f"Some of these pictures were labelled {listing(map(repr, sorted(others)))} meanwhile. "
                 "Move them from that class if it is wrong."
             )
-        return served.writer.relabel(answer.ids, answer.label, revive=answer.revive, change=answer.change)
+        return served.writer.relabel(**answer.model_dump())
 
     return await outcome(served.jobs.submit("label", work), wait, response)
 

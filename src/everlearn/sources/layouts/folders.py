@@ -9,7 +9,7 @@ from pathlib import Path
 
 from everlearn.errors import EverlearnError, listing
 from everlearn.sources.archives import tree_of
-from everlearn.sources.layouts import names
+from everlearn.sources.layouts import names, sorted_folders
 from everlearn.sources.layouts.label_files import LabelFile, label_files
 from everlearn.sources.layouts.levels import Level, is_generic
 from everlearn.sources.reading import Request
@@ -54,7 +54,9 @@ def samples(tree: Tree, root: Path, request: Request) -> Iterator[Sample]:
     if request.labels_from_names:
         check_splits(top.unwrapped()[-1])
     request.report.describe(root, "a folder of pictures")
-    found = top.pictures(request.label)
+    found = top.class_pictures(request.label) if request.label else top.pictures()
+    if request.label == root.name:  # one class of a sorted folder, under the name that it has there
+        found = sorted_folders.with_labellers(tree, root, found)
     if (first := next(found, None)) is None and (tables := _tables(top.unwrapped())):
         return _from_tables(top, tables)
     return chain([first] if first else [], found)
@@ -87,7 +89,8 @@ def _labelled(top: Level) -> Iterator[Sample]:
     )
     _note_doubts(levels, tables)
     loose = (refused(str(level.path / name), NO_CLASS) for level in levels for name in level.loose)
-    return chain(loose, *(last.below(name).pictures(class_name(name)) for name in last.folders))
+    in_classes = chain.from_iterable(last.below(name).class_pictures(class_name(name)) for name in last.folders)
+    return chain(loose, sorted_folders.by_class_folders(last, in_classes))
 
 
 def _tables(levels: list[Level]) -> list[LabelFile]:

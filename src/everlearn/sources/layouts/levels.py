@@ -1,13 +1,14 @@
 """What a folder holds at its top, and the way down through folders that only wrap others."""
 
+import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from everlearn.sources.reading import Request
-from everlearn.sources.sample import VIDEO_SUFFIXES, Sample, class_name, refused
+from everlearn.sources.sample import BY_MODEL_FOLDER, VIDEO_SUFFIXES, Sample, class_name, refused
 from everlearn.sources.splits import is_split, splits_among
 from everlearn.sources.trees.tree import DEEPEST, Tree, suffix
 
@@ -67,6 +68,19 @@ class Level:
                 yield refused(str(path), fault, label)
             elif self._is_picture(path):
                 yield self.tree.sample(path, label)
+
+    def class_pictures(self, label: str) -> Iterator[Sample]:
+        """All of them, as one class. Each subfolder is a group, unless it holds the whole class."""
+        level = self
+        for _ in range(DEEPEST):
+            if len(level.folders) != 1 or level.loose:
+                break
+            level = level.below(level.folders[0])
+        groups = {f"{level.path / name}{os.sep}": name for name in level.folders if name != BY_MODEL_FOLDER}
+        start = len(str(level.path / "_")) - 1  # of a name inside it
+        for sample in self.pictures(label):
+            group = groups.get(sample.source[: sample.source.find(os.sep, start) + 1])
+            yield replace(sample, group=group) if group else sample
 
     def unwrapped(self) -> list["Level"]:
         """This folder, and each that is the only one in the last and holds nothing but folders.

@@ -18,6 +18,12 @@ NAMES = {
 }
 FOLDER_NAMES = ("relativepath", "folder", "subfolder", "directory", "dir", "path")
 LABEL_NAMES = ("labels", "classname", "labelname", "choice", "groundtruth")  # where there is none of NAMES
+# Where there is no `group`, the first of these that has several values. The widest come first, as they hold the others.
+GROUP_NAMES = [
+    word + ending
+    for word in "site location station camera deployment session sequence seq burst".split()
+    for ending in ("", "id", "name", "number", "no")
+]
 SPLIT_NAMES = ("split", "set", "subset", "dataset", "datasets", "usage")
 # What pandas, Timelapse and Label Studio write of their own accord.
 _BOOKKEEPING = {*FOLDER_NAMES, *SPLIT_NAMES} | set(
@@ -59,9 +65,9 @@ def choose(
     chooser = _Chooser(table, first, finder, request)
     group = chooser.one("group", chooser.named("group"))
     columns = replace(chooser.file(), group=group)
-    if not (request.needs_labels or "label" in chooser.given):
-        return columns
-    return chooser.label(columns, taken)
+    if request.needs_labels or "label" in chooser.given:
+        columns = chooser.label(columns, taken)
+    return columns if group is not None else replace(columns, group=chooser.likely_group(columns))
 
 
 class _Chooser:
@@ -105,9 +111,11 @@ class _Chooser:
     def label(self, columns: Columns, taken: Sequence[int]) -> Columns:
         rest = [i for i in self.free if i not in (columns.file, columns.folder, columns.group, *taken)]
         named = self.named("label") or [i for i in rest if self.names[i] in LABEL_NAMES]
-        able = [index for index in rest if self._can_be_label(index)]
+        ungrouping = [index for index in rest if self.names[index] not in GROUP_NAMES]
+        able = [index for index in ungrouping if self._can_be_label(index)]
         if not named and (classes := self._one_hot(rest, able)):
             return replace(columns, one_hot=classes)
+        able = able or [index for index in rest if self._can_be_label(index)]  # the sites may be what is to be learned
         if named:
             return replace(columns, label=self.one("label", named))
         if (only := self.one("label", able, "no label column, and several that could be")) is None:
@@ -120,6 +128,15 @@ class _Chooser:
             "--column label=NAME chooses another."
         )
         return replace(columns, label=only, guessed_label=True)
+
+    def likely_group(self, columns: Columns) -> int | None:
+        """One value for a whole table says where it is from, and would leave nothing to test a model on."""
+        taken = (columns.file, columns.label, *columns.one_hot)
+        for name in GROUP_NAMES:
+            for index in self.free:
+                if self.names[index] == name and index not in taken and len(set(self._values(index))) > 1:
+                    return index
+        return None
 
     def _best(self, options: list[Columns], likely: bool) -> Columns:
         """The column that leads to the most pictures. `likely` ones are taken though their pictures are missing."""

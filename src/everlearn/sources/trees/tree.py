@@ -10,7 +10,7 @@ from typing import IO, NamedTuple
 
 from everlearn.errors import EverlearnError
 from everlearn.images.decode import Unreadable, is_image
-from everlearn.sources.sample import RAW_SUFFIXES, Sample, check_file, file_sample
+from everlearn.sources.sample import RAW_SUFFIXES, SORTING_RECORD, Sample, check_file, file_sample
 
 IMAGE_SUFFIXES = RAW_SUFFIXES | set(
     ".avif .bmp .gif .heic .heif .jfif .jp2 .jpe .jpeg .jpg .jxl .pbm .pgm .png .pnm .ppm .psd .tif .tiff .webp".split()
@@ -21,7 +21,7 @@ _CLUTTER |= {"thumbs.db", "desktop.ini"}
 
 
 def is_clutter(name: str) -> bool:
-    return name.startswith(".") or name.lower() in _CLUTTER
+    return (name.startswith(".") and name != SORTING_RECORD) or name.lower() in _CLUTTER
 
 
 def suffix(name: str) -> str:

@@ -17,6 +17,10 @@ const PART_BYTES = 2 ** 24;
 const OUTDATED = 412;
 const LESSONS = "everlearn-lessons"; // under way, by their jobs' ids, so that a reload still shows their outcomes
 
+const SORTED_BY_MODEL = "A model sorted these folders, so only the photos that you have moved count as labelled.";
+
+const isModelsLabel = ({ reason }) => reason.startsWith("its label is a model's");
+
 const underWay = new Set();
 let sending = 0;
 addEventListener("beforeunload", (event) => sending && event.preventDefault());
@@ -35,7 +39,7 @@ export async function teach(photos, options = {}) {
 
 /** `names` maps each name that was given to the class that is meant by it. */
 async function lesson(photos, names, options) {
-  const { group, relabel } = options;
+  const { group, relabel, reviewed } = options;
   const classes = (options.classes ?? []).filter((name) => names.get(name) !== name);
   const label = names.get(options.label);
   const title = label ? `Teaching ${quoted(label)}` : "Teaching";
@@ -44,13 +48,14 @@ async function lesson(photos, names, options) {
     const upload = await send(photos, activity, skipped);
     const revive = revived([...names.values()]);
     const naming = { label, classes, teach_as: classes.map((name) => names.get(name)), revive };
-    const fields = { upload, ...naming, group, relabel, list_all: true, change: await seen() };
+    const fields = { upload, ...naming, group, relabel, reviewed, list_all: true, change: await seen() };
     return submit("learn", fields, activity, { title, skipped });
   };
-  const job = await act(title, options, work, skipped);
-  const move = () =>
-    lesson(photos, names, { ...options, skipped: [], relabel: true, change: job.change, exactly: true });
-  return job && report(job, skipped, move);
+  const again = (more) => lesson(photos, names, { ...options, skipped: [], ...more });
+  const review = ["I have checked them all", () => again({ reviewed: true, change: undefined })];
+  const job = await act(title, { ...options, review }, work, skipped);
+  const move = () => again({ relabel: true, change: job.change, exactly: true });
+  return job && report(job, skipped, move, review);
 }
 
 /** Adds unlabelled photos to the pool, as one change. */
@@ -108,7 +113,7 @@ export function order(title, path, json, options = {}) {
 }
 
 /** Gives the finished job, or null after saying why not. `work` calls `seen` for the number that it is to send. */
-async function act(title, { change, exactly, instead = () => [] }, work, skipped = []) {
+async function act(title, { change, exactly, review, instead = () => [] }, work, skipped = []) {
   const earlier = [...underWay];
   const seen = async () => {
     if (change === undefined || exactly) return change;
@@ -124,6 +129,8 @@ async function act(title, { change, exactly, instead = () => [] }, work, skipped
     const { lines, last } = await changesSince(change).catch(() => ({ lines: [] }));
     const text = ["Nothing was done, because the model has changed meanwhile.", ...lines].join("\n");
     notify(text, { kind: "failed", actions: last ? instead(last) : [] });
+  } else if (review && failure?.skipped?.some(isModelsLabel)) {
+    notify(`Nothing was learned. ${SORTED_BY_MODEL}`, { kind: "failed", actions: [review] });
   } else if (failure?.skipped?.length) {
     tellSkipped("Nothing was learned.", [...failure.skipped, ...skipped], "failed");
   } else if (failure) complain(failure);
@@ -176,8 +183,8 @@ function tell(job) {
 /** Without the sentences that give a command line's options. */
 const forThePage = (note) => note.split(/(?<=\.) /).filter((sentence) => !sentence.includes(" --"));
 
-function report({ result, change }, unsent = [], move = null) {
-  const { added, learned, relabelled, duplicates, classes = {}, notes } = result;
+function report({ result, change }, unsent = [], move = null, review = null) {
+  const { added, learned, scenes, relabelled, duplicates, classes = {}, notes } = result;
   const skipped = [...result.skipped, ...unsent];
   const names = Object.keys(classes);
   const one = names.length === 1;
@@ -188,11 +195,13 @@ function report({ result, change }, unsent = [], move = null) {
     relabelled && `Moved ${count(relabelled, "photo")} to ${one ? quoted(names[0]) : "another class"}.`,
     duplicates && `${count(duplicates, "photo")} ${duplicates === 1 ? "was" : "were"} known already.`,
     skipped.length && `Skipped ${count(skipped.length, "file")}.`,
-    ...notes.flatMap(forThePage),
+    scenes && scenes < learned && `The new photos show ${count(scenes, "distinct scene")}.`,
+    ...(skipped.some(isModelsLabel) ? [SORTED_BY_MODEL] : notes.flatMap(forThePage)),
   ];
   const elsewhere = skipped.filter(({ reason }) => reason.startsWith("conflict: already learned")).length;
   const actions = skipped.length ? [seeWhy(skipped)] : [];
   if (elsewhere && move) actions.push([`Move ${count(elsewhere, "photo")} from other classes`, move, change]);
+  if (review && skipped.some(isModelsLabel)) actions.push(review);
   notify(sentences.filter(Boolean).join(" "), { kind: skipped.length || notes.length ? "partly" : "done", actions });
   return { ...result, skipped };
 }

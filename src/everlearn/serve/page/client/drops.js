@@ -30,7 +30,7 @@ export async function teachDrop(files, card = null) {
   if (answer !== "each") return answer ? asOne(whole) : null;
   const tables = new Set(layout.tables.map(({ name }) => name));
   const skipped = drop.skipped.filter(({ source }) => !tables.has(source));
-  return teach([...new Set([...drop.photos, ...layout.tables])], { classes: names, skipped });
+  return teach([...new Set([...drop.photos, ...layout.tables, ...drop.records])], { classes: names, skipped });
 }
 
 /** By the server's rules, which are those for a folder on disk. Only files that may hold labels are sent for this. */

@@ -11,8 +11,9 @@ import { meant, revived } from "../widgets/names.js";
 import { notify } from "../widgets/notices.js";
 import { className, count, quoted, sure } from "../widgets/words.js";
 import { forgetExamples } from "./gallery.js";
+import { answersFor, nextChecks, refuse } from "./label/checks.js";
 import { Grid } from "./label/grid.js";
-import { noteAnswer, showProgress } from "./label/progress.js";
+import { showProgress } from "./label/progress.js";
 
 const GLANCE = 400; // ms. A press sooner than this after a group appears was meant for the one before.
 const MOST_OFFERED = 15;
@@ -72,13 +73,15 @@ async function nextGroup() {
   const [asked, before, unticked] = [{ revision: model.revision, pool: model.pool }, group, grid.unticked];
   try {
     [group = null] = model.pool ? await post("suggest", { json: { count: 1, skip: skipped } }) : [];
+    if (group?.check) group = await nextChecks(skipped);
     [seen, failure] = [asked, null];
   } catch (error) {
     [group, seen, failure] = [null, {}, error];
   }
   $("#label-group").hidden = $("#label-answer").hidden = !group;
   $("#label-empty").hidden = Boolean(group);
-  grid.show(group ? [group, ...group.similar] : [], last?.id === group?.id ? last?.unticked : unticked);
+  const samples = group ? [group, ...group.similar] : [];
+  grid.show(samples, last?.id === group?.id && group?.similar.length ? last?.unticked : unticked, group?.isBatch);
   if (model.change !== last?.change) $("#label-saved").textContent = "";
   if (!group) return showPause();
   showQuestion();
@@ -92,6 +95,7 @@ async function nextGroup() {
 }
 
 function showQuestion() {
+  if (group.check) return showCheckQuestion();
   const { label, score, similar } = group;
   const [verb, these] = similar.length ? ["are", "these"] : ["is", "this"];
   const sentence = (text) => text[0].toUpperCase() + text.slice(1);
@@ -99,6 +103,15 @@ function showQuestion() {
   $("#label-question").textContent = sentence(label ? `${verb} ${these} ${quoted(label)}?` : `what ${verb} ${these}?`);
   $("#label-advice").textContent = hint + (similar.length ? "Untick any that do not belong." : "");
   field.placeholder = label ? "Or type another name" : "Type a name";
+}
+
+function showCheckQuestion() {
+  const { isBatch, similar } = group;
+  const question = similar.length ? "Are these answers right?" : "Is this answer right?";
+  const advice = isBatch ? "Untick each wrong one; you will name it next." : "The model's answer was wrong.";
+  $("#label-question").textContent = isBatch ? question : "What is this?";
+  $("#label-advice").textContent = `A random check, to measure the precision. ${advice}`;
+  field.placeholder = isBatch ? "Or type one name for the ticked" : "Type a name";
 }
 
 function whyNoGroup() {
@@ -125,7 +138,10 @@ function focusName() {
   else field.blur();
 }
 
-const chosenName = () => className(field.value) || group?.label;
+const chosenName = () => className(field.value) || (group?.isBatch ? null : group?.label);
+
+/** Whether Enter now confirms each ticked check under its own answer. */
+const confirming = () => Boolean(group?.isBatch) && !className(field.value);
 
 /** The classes that hold what is typed, those that start with it first. */
 function matching() {
@@ -135,12 +151,16 @@ function matching() {
   return names.filter((name) => place(name) >= 0).sort((a, b) => place(a) - place(b));
 }
 
+function takeText(name, ticked) {
+  if (confirming()) return ticked ? `${ticked} ${ticked === 1 ? "is" : "are"} right` : "None is right";
+  if (!ticked) return "Nothing is ticked";
+  return `Label ${ticked}${name ? ` as ${hasClass(name) ? "" : "new class "}${quoted(name)}` : ""}`;
+}
+
 function showAnswer() {
   const [name, ticked] = [chosenName(), grid.ticked.length];
-  take.firstChild.textContent = !ticked
-    ? "Nothing is ticked"
-    : `Label ${ticked}${name ? ` as ${hasClass(name) ? "" : "new class "}${quoted(name)}` : ""}`;
-  take.disabled = busy || !name || !ticked || Boolean(glancing && !field.value);
+  take.firstChild.textContent = takeText(name, ticked);
+  take.disabled = busy || !(confirming() || (name && ticked)) || Boolean(glancing && !field.value);
   $("#label-all").textContent = grid.unticked.length ? "Tick all" : "Untick all";
   $("#label-grid").inert = busy;
   $("#label-skip").disabled = !group || busy || Boolean(glancing);
@@ -157,29 +177,39 @@ function showAnswer() {
 function answer(name) {
   if (!group || !grid.ticked.length || (glancing && !field.value)) return;
   return exclusively(async () => {
-    const [ids, unticked, typed] = [grid.ticked, grid.unticked, field.value];
     const label = await meant(name);
-    if (!label) return;
-    const isNew = !hasClass(label);
-    field.value = ""; // now, so that a name typed ahead is whole
-    fault.hidden = true;
-    const failed = (error) => {
-      fault.textContent = `${count(ids.length, "picture")} could not be saved as ${quoted(label)}. ${error.message}`;
-      fault.hidden = false;
-      if (view.hidden) notify(fault.textContent, { kind: "failed" });
-    };
-    const json = { ids, label, revive: revived([label]) };
-    const job = await working("Saving", (activity) => deliver(json, activity), failed);
-    if (!job) {
-      [field.value, seen] = [typed, {}]; // the group may be out of date
-      return;
-    }
-    noteAnswer(isNew);
-    last = { id: group.id, unticked, change: job.change };
-    $("#label-saved").textContent = `Saved ${ids.length} as ${quoted(label)}`;
-    grid.show([]);
-    await nextGroup();
+    if (label) await save({ label, revive: revived([label]) }, `as ${quoted(label)}`);
   });
+}
+
+function confirmChecks() {
+  return exclusively(() => {
+    refuse(grid.unticked);
+    if (grid.ticked.length) return save({ labels: answersFor(group, grid.ticked) }, "as checked");
+    grid.show([]);
+    return nextGroup();
+  });
+}
+
+/** Teaches the ticked pictures. `how` ends the sentence that says so. */
+async function save(naming, how) {
+  const [ids, unticked, typed] = [grid.ticked, grid.unticked, field.value];
+  field.value = ""; // now, so that a name typed ahead is whole
+  fault.hidden = true;
+  const failed = (error) => {
+    fault.textContent = `${count(ids.length, "picture")} could not be saved ${how}. ${error.message}`;
+    fault.hidden = false;
+    if (view.hidden) notify(fault.textContent, { kind: "failed" });
+  };
+  const job = await working("Saving", (activity) => deliver({ ids, ...naming }, activity), failed);
+  if (!job) {
+    [field.value, seen] = [typed, {}]; // the group may be out of date
+    return;
+  }
+  last = { id: group.id, unticked, change: job.change };
+  $("#label-saved").textContent = `Saved ${ids.length} ${how}`;
+  grid.show([]);
+  await nextGroup();
 }
 
 /** An answer is safe to send twice, so a lost connection is waited out. */
@@ -260,7 +290,7 @@ onChange(() => {
 });
 acceptDrops(view, addToPool);
 field.oninput = showAnswer;
-take.onclick = () => answer(chosenName());
+take.onclick = () => (confirming() ? confirmChecks() : answer(chosenName()));
 $("#label-skip").onclick = skip;
 $("#label-all").onclick = () => grid.tickFrom(0, grid.unticked.length > 0);
 $("#label-choose").onclick = () => choose().then(addToPool);

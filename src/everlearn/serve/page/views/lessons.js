@@ -20,7 +20,7 @@ export async function openLessons(most = PAGE) {
   const [changes, lessons] = (await Promise.all([get("changes"), get("lessons")]).catch(complain)) ?? [];
   if (!changes) return;
   const made = model.method && `Method: ${model.method}${model.encoder ? `, on ${model.encoder}` : ""}. `;
-  $("#lessons-facts").textContent = `${made ?? ""}Accuracy is measured on taught photos, each left out in turn.`;
+  $("#lessons-facts").textContent = `${made ?? ""}Accuracy is measured on taught photos, each left out with its near-copies.`;
   if (!changes.length) {
     const empty = emptyState("list", "No lessons yet", "Each time that you add photos is a lesson.");
     return fill($("#lessons"), h("div.zone.empty", {}, empty));
@@ -40,9 +40,9 @@ async function showAccuracy() {
   const [box, { revision }] = [$("#accuracy"), model];
   box.hidden = model.classes.length < 2;
   if (evaluating || box.hidden || evaluated === revision || $("#lessons-view").hidden) return;
-  const say = (figure, detail) => {
+  const say = (figure, ...details) => {
     const large = figure && h("p.verdict", {}, h("strong", {}, figure));
-    fill(box, h("h3", {}, "Accuracy today"), large, h("p.quiet", {}, detail));
+    fill(box, h("h3", {}, "Accuracy today"), large, details.map((detail) => h("p.quiet", {}, detail)));
   };
   say(null, "Measuring…");
   let failure = "Open this view again to measure it.";
@@ -54,7 +54,8 @@ async function showAccuracy() {
   if (revision !== model.revision) return showAccuracy();
   if (!found) return say(null, failure);
   const detail = `of ${count(found.images, "photo")}; ${percent(found.balanced_accuracy)} if each class counts alike`;
-  say(percent(found.accuracy), detail);
+  const untested = found.untested.length ? [`${notTested(found.untested)} Each needs two distinct scenes.`] : [];
+  say(percent(found.accuracy), detail, ...untested);
 }
 
 function row(change, lesson) {
@@ -78,13 +79,19 @@ function row(change, lesson) {
     h("td", {}, h("strong", {}, title), h("p.quiet", {}, when ?? "")),
     h("td", {}, h("div.row", {}, chips, h("span.quiet", {}, rest.join(", ")))),
     h("td", {}, lesson?.images.toLocaleString("en") ?? ""),
-    h("td", {}, lesson ? measured(lesson.accuracy) : ""),
+    h("td", {}, lesson ? measured(lesson) : ""),
   );
 }
 
-function measured(accuracy) {
-  if (accuracy === null) return h("span.quiet", { title: "Too few photos or takes" }, "Not yet");
-  return [h("progress", { value: accuracy, "aria-hidden": true }), percent(accuracy)];
+function notTested(names) {
+  const more = names.length > MOST_CLASSES ? ` and ${names.length - MOST_CLASSES} more` : "";
+  return `Not tested: ${names.slice(0, MOST_CLASSES).join(", ")}${more}.`;
+}
+
+function measured({ accuracy, untested }) {
+  if (accuracy === null) return h("span.quiet", { title: "Too few distinct photos or takes" }, "Not yet");
+  const bar = h("progress", { value: accuracy, "aria-hidden": true });
+  return [bar, percent(accuracy), untested.length > 0 && h("p.quiet", {}, notTested(untested))];
 }
 
 onChange(() => openLessons());

@@ -7,6 +7,7 @@ import { count } from "./words.js";
 
 // Other suffixes are sent, and the server goes by their content.
 const NOT_IMAGES = /^(video|audio|text)\/|^application\/(pdf|json|xml|.*zip.*)$/;
+const SORTING_RECORD = ".everlearn-sorted"; // lists the files that a model, and no person, put into their folders
 
 /** Resolves only if something is chosen. */
 export function choose({ folder = false } = {}) {
@@ -33,10 +34,11 @@ export async function sorted(files) {
   files = files.toSorted((a, b) => a.name.localeCompare(b.name, "en", { numeric: true }));
   const places = await post("sift", { json: { names: files.map(({ name }) => name) } }).catch(complain);
   if (!places) return null;
-  const wanted = places.map((place) => files[place]);
+  const records = places.map((place) => files[place]).filter(({ file }) => file.name === SORTING_RECORD);
+  const wanted = places.map((place) => files[place]).filter((one) => !records.includes(one));
   const [photos, others] = [false, true].map((not) => wanted.filter(({ file }) => NOT_IMAGES.test(file.type) === not));
   const skipped = others.map(({ name }) => ({ source: name, reason: "not an image" }));
-  if (photos.length) return { photos, others, skipped };
+  if (photos.length) return { photos, others, records, skipped };
   const zipped = others.some(({ name }) => /\.zip$/i.test(name));
   const cause = zipped ? "Unpack the zip first, and drop its folder." : "There are no photos among these files.";
   tellSkipped(cause, skipped, "failed");
@@ -97,7 +99,7 @@ async function below(entry) {
     new Promise((resolve, reject) =>
       start(resolve, () => reject(new Error(`The browser cannot read ${entry.fullPath}.`))),
     );
-  if (entry.name.startsWith(".")) return []; // clutter, and .git may be vast
+  if (entry.name.startsWith(".") && entry.name !== SORTING_RECORD) return []; // clutter, and .git may be vast
   if (entry.isFile) return [{ file: await read(entry.file.bind(entry)), name: entry.fullPath.slice(1) }];
   const reader = entry.createReader();
   const found = [];

@@ -41,10 +41,15 @@ export class Grid {
     return this.#tiles.filter(({ box }) => !box.checked).map(({ sample }) => sample.id);
   }
 
-  show(samples, unticked = []) {
+  /** With `withAnswers`, each picture has its own `label` written on it. */
+  show(samples, unticked = [], withAnswers = false) {
     this.#showing.abort();
     const { signal } = (this.#showing = new AbortController());
     this.#tiles = samples.map((sample, place) => this.#tile(sample, place, !unticked.includes(sample.id)));
+    for (const { element, sample, box } of withAnswers ? this.#tiles : []) {
+      element.querySelector("label").append(h("span.answer", { title: sample.label }, sample.label));
+      box.ariaLabel += `: ${sample.label}`;
+    }
     fill(
       this.#element,
       this.#tiles.map(({ element }) => element),

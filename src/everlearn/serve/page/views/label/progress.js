@@ -11,21 +11,13 @@ import { complain, notify } from "../../widgets/notices.js";
 import { count } from "../../widgets/words.js";
 
 const TARGETS = [0, 0.9, 0.95, 0.98, 0.99];
-const ENOUGH = 0.9; // of all the pictures, labelled by a person or accepted
-const CALM = 3; // groups since the last new class
 
 const target = $("#label-target");
 let told = null;
 let asking = false;
 let pointing = false;
-let calm = CALM;
 
 const exactly = (share) => `${Number((share * 100).toFixed(3))}%`;
-
-/** A promise knows nothing of classes that are still to be found. */
-export function noteAnswer(newClass) {
-  calm = newClass ? 0 : calm + 1;
-}
 
 /** One request at a time, since the server goes through the whole pool for it. */
 export async function showProgress() {
@@ -44,7 +36,7 @@ export async function showProgress() {
 }
 
 function show() {
-  const { labelled, pool, accepted, target_precision: precision } = told;
+  const { labelled, pool, accepted, target_precision: precision, can_stop: enough } = told;
   const byModel = precision ? accepted : 0;
   const share = precision && pool ? ` ${Math.floor((100 * byModel) / pool)}% of the pool` : "";
   const rows = [
@@ -66,25 +58,11 @@ function show() {
     );
   }
   target.value = precision;
-  const [text, enough = false] = advice(told);
-  $("#label-stop").textContent = text;
+  $("#label-stop").textContent = told.advice;
   $("#label-stop").classList.toggle("enough", enough);
   $("#label-zip").classList.toggle("primary", enough);
   $("#label-zip").disabled = $("#label-csv").disabled = !labelled;
   $("#label-kept").textContent = `The server keeps copies of these photos in ${told.folder}, beside the model.`;
-}
-
-function advice({ labelled, pool, accepted, target_precision: precision, lacking }) {
-  if (!pool) return ["Nothing is left to label.", true];
-  if (!precision) return ["Choose how often the model must be right, to see when you can stop."];
-  const promise = exactly(precision);
-  if (lacking) return [`About ${count(lacking, "more label")} before the model can promise ${promise}.`];
-  if (lacking === null) return [`The model errs too often to promise ${promise}. Look under Review, or ask for less.`];
-  if (calm < CALM || model.classes.length < 2) return ["Go on: new classes may still turn up."];
-  if (labelled + accepted < ENOUGH * (labelled + pool)) {
-    return [`Go on, or stop here and sort the ${count(pool - accepted, "open photo")} by hand.`];
-  }
-  return [`You can stop. Going by your labels, at least ${promise} of what the model can do is right.`, true];
 }
 
 async function download(format, suffix) {

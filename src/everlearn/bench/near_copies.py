@@ -1,0 +1,26 @@
+"""The scenes of a user's data set, so that no split puts an image on one side and its near-copy on the other."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from everlearn.bench.datasets.dataset import Dataset
+from everlearn.bench.reader import DatasetReader
+from everlearn.encoders import registry as encoders
+from everlearn.heads.scenes import find_scenes, sketch
+from everlearn.images.bands import Decoding
+from everlearn.learner.scenes import FULL_WINDOW
+from everlearn.store.rows import in_order
+from everlearn.streams import Progress
+
+
+def with_scenes(dataset: Dataset, encoder: str, device: str, progress: Progress, decoding: Decoding) -> Dataset:
+    """The features are cached, so a run on the same encoder does not encode them again."""
+    record = encoders.choose(encoder)
+    loaded = encoders.load(record, device)
+    scenes = np.full(len(dataset.samples), -1)
+    for members in dataset.by_class(dataset.train):
+        views = DatasetReader(dataset, record.recipe.size, loaded, record.recipe, progress, decoding).views(members)
+        sketches = [sketch(image) for image in zip(*in_order(views), strict=True)]
+        scenes[members] = members[find_scenes(sketches, FULL_WINDOW)]
+    return replace(dataset, scenes=scenes)

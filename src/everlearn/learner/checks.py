@@ -1,0 +1,95 @@
+"""The pool's checks: samples that are drawn at random, to measure how often the model is right on the rest.
+
+The pool has a random order, and checks are taken from its front a batch at a time. A batch is opened as soon as one of
+its samples is labelled or removed. From then on all of them count, so that a wrong answer cannot be passed over.
+"""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from everlearn.learner.model import Model
+from everlearn.store.examples import ExampleTable
+from everlearn.store.rows import NO_LABEL, Row
+from everlearn.streams import batched
+
+BATCH = 24  # as many as the page's grid shows
+PICKED_BEFORE_CHECKS = 4 * BATCH  # where no precision is promised
+
+
+def takes_checks(model: Model, rows: ExampleTable) -> bool:
+    """A promise needs them. So does the model's own accuracy, once many of its labels were picked out of a pool."""
+    if not model.classes:
+        return False
+    return bool(model.config.general.target_precision) or len(rows.selected("picked")) >= PICKED_BEFORE_CHECKS
+
+
+class Draw(NamedTuple):
+    picture: bytes  # empty once the sample has been removed
+    population: int  # that it was drawn from
+
+
+@dataclass(frozen=True)
+class Checks:
+    """A population is the pool together with the checks that have left it. It shrinks as other samples are labelled."""
+
+    seed: int
+    next_population: int  # when the next batch came to the front. `suggest` has kept it out of its groups since then
+    draws: tuple[Draw, ...] = ()
+    removed_mistakes: int = 0  # removed checks to which the model had given a class
+
+    @classmethod
+    def of(cls, model: Model, rows: ExampleTable) -> "Checks":
+        """As they are saved; or a fresh start, where none has been drawn since the pool last grew."""
+        if saved := model.snapshot.checks:
+            draws = tuple(Draw(bytes.fromhex(picture), population) for picture, population in saved["draws"])
+            return cls(saved["seed"], saved["next_population"], draws, saved["removed_mistakes"])
+        keys = rows.pool_keys()
+        return cls(seed=max(keys, default=0), next_population=len(keys))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "next_population": self.next_population,
+            "draws": [[draw.picture.hex(), draw.population] for draw in self.draws],
+            "removed_mistakes": self.removed_mistakes,
+        }
+
+    def drawn_rows(self, rows: ExampleTable) -> list[Row | None]:
+        """Each draw's sample as it is now: labelled, still in the pool, or None if it was removed."""
+        found = rows.by_picture([draw.picture for draw in self.draws])
+        return [found.get(draw.picture) for draw in self.draws]
+
+    def unanswered(self, rows: ExampleTable) -> list[Row]:
+        return [row for row in self.drawn_rows(rows) if row and row.label == NO_LABEL]
+
+    def coming(self, rows: ExampleTable) -> Iterator[list[Row]]:
+        """The batches that are still to be opened, in order."""
+        keys = np.setdiff1d(np.array(rows.pool_keys(), np.int64), [row.key for row in self.unanswered(rows)])
+        # A sample keeps its place when others leave, since the random numbers go by key.
+        places = np.random.default_rng(self.seed).random(keys.max(initial=0) + 1)[keys]
+        return map(rows.get_many, batched(keys[np.argsort(places)].tolist(), BATCH))
+
+    def opened(self, rows: ExampleTable, leaving: Collection[bytes]) -> "Checks":
+        """After the samples with these pictures have left the pool, which `rows` still holds."""
+        drawn = {draw.picture for draw in self.draws}
+        batches: list[list[Row]] = []
+        for batch in self.coming(rows):
+            answered = sum(row.picture in leaving for row in batch)
+            if answered:
+                batches.append(batch)
+            if 2 * answered <= len(batch):  # only a sheet of checks reaches into the batch after
+                break
+        if not batches:
+            return self
+        population = self.population(rows)
+        draws = list(self.draws)
+        for number, batch in enumerate(batches):
+            draws += [Draw(row.picture, population if number else self.next_population) for row in batch]
+        picked = set(leaving) - drawn - {draw.picture for draw in draws}
+        return replace(self, draws=tuple(draws), next_population=population - len(picked))
+
+    def population(self, rows: ExampleTable) -> int:
+        return rows.pool_size() + len(self.draws) - len(self.unanswered(rows))

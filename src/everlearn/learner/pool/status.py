@@ -1,0 +1,98 @@
+"""How far the labelling of a pool has come, and whether it can stop."""
+
+from dataclasses import dataclass
+
+from everlearn.learner.checks import BATCH, Checks
+from everlearn.learner.model import Model
+from everlearn.learner.pool.promise import Promise, pool_promise
+from everlearn.store.examples import ExampleTable
+
+CALM = 3  # lessons without a new class, after which most classes have been found
+CHECKS_BETWEEN_GROUPS = 3 * BATCH
+CHECKS_WITHOUT_TARGET = 2 * BATCH  # enough for a rough accuracy, and to calibrate on
+
+
+@dataclass(frozen=True)
+class PoolStatus:
+    """How much of a pool is left to label."""
+
+    pool: int  # unlabelled samples
+    labelled: int  # the images that the model has been taught
+    accepted: int  # pooled samples whose label, by the model, is accepted. Past 2,000 samples it is an estimate
+    target_precision: float
+    checks: int  # the random checks that the promise rests on
+    lacking: int | None  # about how many more are needed to stop; None if the model must get better first
+    can_stop: bool
+    advice: str  # what to do next, in a sentence or two
+
+
+def pool_status(model: Model) -> PoolStatus:
+    promise = pool_promise(model)
+    pool = model.rows.pool_size()
+    target = model.config.general.target_precision
+    is_calm = _is_calm(model)
+    model.rows.check_digest(model.snapshot.digest)  # so that `pool` is of the same state
+    return PoolStatus(
+        pool=pool,
+        labelled=sum(model.snapshot.counts),
+        accepted=promise.accepted,
+        target_precision=target,
+        checks=promise.checks,
+        lacking=promise.lacking if target and pool else 0,
+        can_stop=not pool or (promise.is_enough and is_calm),
+        advice=_advice(promise, pool, target, is_calm),
+    )
+
+
+def checks_are_due(model: Model, checks: Checks, rows: ExampleTable) -> bool:
+    """Checks count most when they come last, so they wait until most classes are found.
+
+    From then on a group comes after every few batches. More would gain little: a grid of checks is as quick to answer.
+    """
+    if not _is_calm(model):
+        return False
+    if not model.config.general.target_precision:
+        return len(checks.draws) < CHECKS_WITHOUT_TARGET
+    picked_since_last_batch = checks.next_population - checks.population(rows)
+    is_groups_turn = len(checks.draws) > 0 and len(checks.draws) % CHECKS_BETWEEN_GROUPS == 0
+    return picked_since_last_batch > 0 or not is_groups_turn
+
+
+def _is_calm(model: Model) -> bool:
+    """A promise knows little of rare classes that are still to be found. One large lesson counts as several."""
+    if len(model.classes) < 2:
+        return False
+    lessons = model.file.lessons(model.snapshot)
+    recent_images = 0
+    for recent in range(1, min(CALM, len(lessons)) + 1):
+        taught = lessons[-recent].taught
+        earlier = {label for lesson in lessons[:-recent] for label, _ in lesson.taught}
+        if any(label not in earlier for label, _ in taught):
+            return False
+        recent_images += sum(count for _, count in taught)
+        if recent_images >= CALM * BATCH:
+            break
+    return True
+
+
+def _advice(promise: Promise, pool: int, target: float, is_calm: bool) -> str:
+    share = f"{100 * target:.6g}%"
+    if not pool:
+        return "Nothing is left to label."
+    if not target:
+        return "Choose how often the model must be right, to see when you can stop."
+    if not is_calm:
+        return "Go on: new classes may still turn up."
+    if promise.is_enough:
+        return (
+            f"You can stop. Going by {promise.checks:,} random checks, "
+            f"at least {share} of what the model can do is right."
+        )
+    if promise.lacking is None:
+        advice = f"Go on: the model is not yet sure and right often enough to promise {share} for most of the pool."
+    else:
+        checks = f"About {promise.lacking:,} more random check{'' if promise.lacking == 1 else 's'}"
+        advice = f"{checks} before the model can promise {share} for most of the pool."
+    if promise.accepted:
+        advice += f" Or stop here, and sort the {pool - promise.accepted:,} open photos by hand."
+    return advice

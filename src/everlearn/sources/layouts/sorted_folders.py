@@ -1,0 +1,97 @@
+"""Folders that everlearn has sorted into. A file that lies where a model put it has that model's label.
+
+`predict --sort-into` keeps a hidden record at the top, with a line of JSON for each copy. `labels --sort-into` puts the
+model's labels in a folder of their own, and needs none.
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from hashlib import sha256
+from pathlib import Path, PurePosixPath
+
+from everlearn.errors import EverlearnError
+from everlearn.images.decode import Unreadable
+from everlearn.sources.layouts.levels import Level
+from everlearn.sources.sample import (
+    BY_MODEL_FOLDER,
+    CHECK_FOLDER,
+    NO_BOX_FOLDER,
+    SORTING_RECORD,
+    UNKNOWN_FOLDER,
+    Sample,
+    class_name,
+)
+from everlearn.sources.trees.tree import Tree
+
+UNPLACED = "sorting could not place it; move it into a class's folder"
+
+
+def record_line(path: PurePosixPath, content: bytes) -> str:
+    """For a copy at this path below the sorted folder."""
+    return json.dumps({"path": str(path), "sha256": sha256(content).hexdigest()}) + "\n"
+
+
+def by_class_folders(level: Level, samples: Iterable[Sample]) -> Iterator[Sample]:
+    """The samples of a folder of class folders, less what sorting could not place, and with who labelled each."""
+    has_record = level.tree.is_file(level.path / SORTING_RECORD)
+    leftovers = {CHECK_FOLDER, NO_BOX_FOLDER}
+    if has_record or any(level.tree.is_dir(level.path / name / BY_MODEL_FOLDER) for name in level.folders):
+        leftovers.add(UNKNOWN_FOLDER)  # anywhere else, that may be a class
+    for sample in with_labellers(level.tree, level.path, samples):
+        if sample.label not in leftovers:
+            yield sample
+            continue
+        folders = Path(sample.source).relative_to(level.path).parts[:-1]
+        if level.request.reviewed and sample.label == CHECK_FOLDER and len(folders) > 1:
+            yield replace(sample, label=class_name(folders[1]), group=None)
+        else:
+            yield replace(sample, label=None, skip=UNPLACED)
+
+
+def with_labellers(tree: Tree, folder: Path, samples: Iterable[Sample]) -> Iterator[Sample]:
+    """By the record in `folder`, or else in the one above it. A file in another class than it was is a correction."""
+    homes = [home for home in (folder, folder.parent) if tree.is_file(home / SORTING_RECORD)]
+    if not homes:
+        yield from samples
+        return
+    paths, classes_by_hash = _read_record(tree, homes[0] / SORTING_RECORD)
+    for sample in samples:
+        path = PurePosixPath(Path(sample.source).relative_to(homes[0]).as_posix())
+        sorted_into = classes_by_hash.get(_hash(sample))
+        if sorted_into is None:  # someone has added it; or has edited it, where it lay
+            yield replace(sample, labelled_by="model") if path in paths else sample
+        elif _class_folder(path) in sorted_into:
+            yield replace(sample, labelled_by="model")
+        else:
+            yield replace(sample, selection="correction")
+
+
+def _read_record(tree: Tree, record: Path) -> tuple[set[PurePosixPath], dict[str, set[tuple[str, ...]]]]:
+    paths = set()
+    classes_by_hash = defaultdict(set)
+    try:
+        with tree.open(record) as file:
+            for entry in map(json.loads, file):
+                path = PurePosixPath(entry["path"])
+                paths.add(path)
+                classes_by_hash[entry["sha256"]].add(_class_folder(path))
+    except (OSError, ValueError, TypeError, LookupError, RecursionError) as error:
+        raise EverlearnError(
+            f"{record} cannot be read ({error}), so it is not known which of these labels a model gave. "
+            "If a person has checked them all, delete that file. Else sort the images again, into a new folder."
+        ) from error
+    return paths, classes_by_hash
+
+
+def _class_folder(path: PurePosixPath) -> tuple[str, ...]:
+    return path.parts[: 2 if path.parts[0] == CHECK_FOLDER else 1]
+
+
+def _hash(sample: Sample) -> str:
+    try:
+        content = sample.read()
+    except Unreadable:  # the lesson will say why
+        return ""
+    return sha256(content).hexdigest() if isinstance(content, bytes) else ""

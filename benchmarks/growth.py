@@ -13,12 +13,13 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from harness import parser, report, run, seconds
+from harness import made_up_thumbnail, parser, report, run, seconds
 
 from everlearn import Learner
 from everlearn.encoders.protocol import EARLIER_VIEWS, MAIN_VIEW
 from everlearn.store.rows import Row
 
+THUMBNAIL = made_up_thumbnail()
 WIDTH, TRIES = 384, 15
 VIEWS = {"all": (MAIN_VIEW, *EARLIER_VIEWS), "main": (MAIN_VIEW,)}
 
@@ -30,7 +31,7 @@ def filled(path, images, classes, views):
     def gather(ingest):
         for number in range(images):
             features = (means[number % classes] + random.normal(size=means.shape[1:])).astype(np.float32)
-            row = Row(0, random.bytes(32), random.bytes(16), 0, 0, source=f"{number}.jpg", thumbnail=random.bytes(2000))
+            row = Row(0, random.bytes(32), random.bytes(16), 0, 0, source=f"{number}.jpg", thumbnail=THUMBNAIL)
             ingest.stage(row.encoded(dict(zip(VIEWS[views], features, strict=True))), str(number % classes))
 
     with Learner(path, settings={"views": views}) as learner:

@@ -9,9 +9,11 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
+from PIL import Image
 
 from everlearn.bench.environment import hardware, versions
 from everlearn.encoders.graph import FLOAT, Graph, serialise
+from everlearn.images.decode import thumbnail
 from everlearn.machine import cores
 from everlearn.streams import in_threads
 
@@ -27,6 +29,12 @@ def report(result, out):
     print(text)
     if out:
         out.write_text(text + "\n")
+
+
+def made_up_thumbnail():
+    """A JPEG of a real thumbnail's size, for rows with made-up features."""
+    blocks = np.random.default_rng(0).integers(0, 256, (12, 16, 3), np.uint8)
+    return thumbnail(Image.fromarray(blocks).resize((96, 72)))
 
 
 def seconds(work, *arguments):

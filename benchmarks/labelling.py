@@ -18,18 +18,17 @@ from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
-from harness import parser, report, run
-from PIL import Image
+from harness import made_up_thumbnail, parser, report, run
 from splits import DATASETS
 
 from everlearn import Learner
 from everlearn.encoders.protocol import encode
-from everlearn.images.decode import thumbnail
 from everlearn.machine import cache_folder
 from everlearn.store.feature_cache import FeatureCache
 from everlearn.store.rows import Row
 
 DRAWS = 3
+THUMBNAIL = made_up_thumbnail()
 ACTIONS, GROUPS = 60, 15
 
 
@@ -176,7 +175,7 @@ def scaling(data, validation):
                     random.bytes(32),
                     random.bytes(16),
                     labelled_by=None,
-                    thumbnail=thumbnail(Image.fromarray(blank[0])),
+                    thumbnail=THUMBNAIL,
                 )
                 change.add(replace(row, source=f"{number}/{number % 20}").encoded(features))
             change.commit()

@@ -8,14 +8,12 @@ and then the two take turns to teach single photos through the default encoder.
 
 import json
 import sys
-from io import BytesIO
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from harness import parser, report, run, seconds
-from PIL import Image
+from harness import made_up_thumbnail, parser, report, run, seconds
 
 import everlearn
 from everlearn import Learner
@@ -29,8 +27,7 @@ TURNS, LESSONS = 3, 7
 
 def build(path, images, classes, frames):
     random = np.random.default_rng(0)
-    thumbnail = BytesIO()
-    Image.fromarray(random.integers(0, 256, (12, 12, 3), np.uint8)).resize((96, 72)).save(thumbnail, "JPEG", quality=60)
+    thumbnail = made_up_thumbnail()
 
     def stage(ingest):
         blank = encode(ingest.model.encoder, np.zeros((1, 224, 224, 3), np.uint8))
@@ -39,7 +36,7 @@ def build(path, images, classes, frames):
             centre = {view: random.normal(mean[scene % classes]) for view, mean in means.items()}
             for _ in range(frames):
                 features = {view: random.normal(x, 0.3).astype("f4") for view, x in centre.items()}
-                row = Row(0, random.bytes(32), random.bytes(16), source="made up", thumbnail=thumbnail.getvalue())
+                row = Row(0, random.bytes(32), random.bytes(16), source="made up", thumbnail=thumbnail)
                 ingest.stage(row.encoded(features), str(scene % classes))
 
     with Learner(path) as learner:

@@ -1,17 +1,28 @@
 import numpy as np
+import pytest
 
 from everlearn.heads.sequential import is_proven
 
-
-def share_proven(error_rate, target=0.9, runs=300, checks=400):
-    """Of the runs in which the promise is tested after every single check."""
-    mistakes = (np.random.default_rng(0).random((runs, checks)) < error_rate).cumsum(axis=1)
-    return np.mean([any(is_proven(k, (1 - target) * n, 1) for n, k in enumerate(run, 1)) for run in mistakes])
+TARGET = 0.9
 
 
-def test_looking_after_every_check_keeps_the_risk():
-    assert share_proven(error_rate=0.1) <= 0.05
+def first_claims(error_rate, size, runs=100):
+    """Whether the promise was true of the rest of the pool, in each run that ever proved it. It looks at every check."""
+    claims = []
+    for wrong in np.random.default_rng(0).random((runs, size)) < error_rate:
+        found = wrong.cumsum()
+        for checks in range(1, size):
+            left = size - checks
+            if is_proven(found[checks - 1], (1 - TARGET) * left, checks / left, tests=1):
+                claims.append(wrong[checks:].mean() <= 1 - TARGET)
+                break
+    return claims
+
+
+@pytest.mark.parametrize("error_rate", [0.07, 0.1, 0.12])
+def test_looking_after_every_check_keeps_the_risk_down_to_the_last_samples(error_rate):
+    assert first_claims(error_rate, size=200).count(False) <= 5
 
 
 def test_a_model_that_is_clearly_better_than_promised_is_proven():
-    assert share_proven(error_rate=0.03) > 0.95
+    assert first_claims(0.03, size=1000).count(True) >= 95

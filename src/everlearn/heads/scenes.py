@@ -18,9 +18,9 @@ WIDTH = 128  # bytes of a sketch, for each view
 _STEPS = 32  # of a sketch's int8 values, in one standard deviation
 
 # The cosine above which two images are near-copies lies between these two.
-STRICT, LOOSE = 0.7, 0.35
+STRICT, LOOSE = 0.7, 0.25
 DOUBTFUL = (0.6, 0.8)  # cosines that are high for unrelated images, and low for plain copies
-DOUBTFUL_FOR_LOOSE = 0.35  # the share of doubtful images at which the threshold reaches LOOSE
+DOUBTFUL_FOR_LOOSE = 0.4  # the share of doubtful images at which the threshold reaches LOOSE
 THRESHOLD_SAMPLE = 64  # images. The more there are, the more of them are doubtful by chance
 
 _LENGTH = 1024  # of a direction. In whole numbers of this size, float32 products are exact in any batch

@@ -1,22 +1,30 @@
-"""A test of precision that may be repeated after every answer, and still errs with a probability of at most RISK.
+"""A test of a pool's precision that may be repeated after every answer, and still errs at most with probability RISK.
 
-Suppose that the accepted answers were only just as good as promised. The checks would then find about `expected`
-mistakes. The evidence against that is a likelihood ratio of Poisson counts, averaged over some better precisions. By
-Ville's inequality such a ratio ever reaches x with a probability of at most 1 / x, however often it is looked at.
+Suppose that the pool held just enough mistakes to break the promise. Those and the ones that the checks found would
+each have been checked with the same probability. The evidence against that is the likelihood of the checks under fewer
+mistakes, averaged, over their likelihood under so many (Waudby-Smith and Ramdas, "Confidence sequences for sampling
+without replacement"). By Ville's inequality, such a ratio ever reaches x with a probability of at most 1 / x.
 """
 
-from math import log
+from math import floor, log, log1p
 
 import numpy as np
 
 from everlearn.heads.acceptance import RISK
 
-# The better precisions, each as its mistakes over those that the promise allows.
-_BETTER = np.array([0.01, 0.25, 0.5, 0.7])
 
+def is_proven(found: int, allowed: float, checked: float, tests: int) -> bool:
+    """Whether the checks prove that no more than `allowed` mistakes are left in the pool.
 
-def is_proven(mistakes: float, expected: float, tests: int) -> bool:
-    """Whether so few mistakes prove the promise. The risk is shared among this many tests of the same checks."""
-    log_ratios = mistakes * np.log(_BETTER) + (1 - _BETTER) * expected
-    evidence = np.logaddexp.reduce(log_ratios) - log(len(_BETTER))
+    They `found` so many, and there are `checked` of them for each sample that is left. The risk is shared among this
+    many `tests` of the same checks.
+    """
+    too_many = found + floor(allowed + 1e-9) + 1
+    totals = np.arange(found, too_many + 1)  # of the mistakes, found or not
+    # The binomial probability of finding just those, up to a constant factor.
+    log_ways = np.cumsum([0, *np.log(totals[1:] / (totals[1:] - found))])
+    log_likelihoods = log_ways - (totals - found) * log1p(checked)
+    # Each smaller total is weighted by how much smaller it is. The weights of 0 to too_many - 1 add up to 1.
+    weights = (too_many - totals[:-1]) / (too_many * (too_many + 1) / 2)
+    evidence = np.logaddexp.reduce(np.log(weights) + log_likelihoods[:-1]) - log_likelihoods[-1]
     return bool(evidence >= log(tests / RISK))

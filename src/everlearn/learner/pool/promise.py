@@ -39,7 +39,6 @@ class _Level(NamedTuple):
     threshold: float
     accepted: int
     mistakes: int
-    expected: float  # the mistakes that the checks would find if the promise were only just kept
 
 
 def pool_promise(model: Model) -> Promise:
@@ -73,18 +72,19 @@ def _promise(model: Model, rows: ExampleTable) -> Promise:
     population = checks.population(rows)
     mistakes, populations = _results(model, rows, checks)
     # An early check was drawn from a larger pool, and so says less about what is left of it.
-    weight = float((1 / (len(keys) + populations - population)).sum())
+    checked = float((1 / (len(keys) + populations - population)).sum())
     levels = []
     for coverage in COVERAGES if len(known) else ():
         threshold = float(known[round(coverage * (len(known) - 1))])
         accepted = round(scale * int((known >= threshold).sum()))
-        levels.append(_Level(threshold, accepted, int((mistakes >= threshold).sum()), (1 - target) * accepted * weight))
+        levels.append(_Level(threshold, accepted, int((mistakes >= threshold).sum())))
 
     labelled = sum(model.snapshot.counts)
     needed = ENOUGH * (labelled + len(keys)) - labelled
-    proven = next((level for level in levels if is_proven(level.mistakes, level.expected, len(COVERAGES))), None)
+    proven = next((level for level in levels if _holds(level, target, checked)), None)
     is_enough = proven is not None and proven.accepted >= needed
-    lacking = [_lacking(level, target, len(populations), len(keys)) for level in levels if level.accepted >= needed]
+    enough = (level for level in levels if level.accepted >= needed)
+    lacking = [_lacking(level, target, checked, len(populations), len(keys)) for level in enough]
     return Promise(
         threshold=proven.threshold if proven else None,
         accepted=proven.accepted if proven else 0,
@@ -94,13 +94,19 @@ def _promise(model: Model, rows: ExampleTable) -> Promise:
     )
 
 
-def _lacking(level: _Level, target: float, checks: int, pool: int) -> int | None:
+def _holds(level: _Level, target: float, checked: float) -> bool:
+    return is_proven(level.mistakes, (1 - target) * level.accepted, checked, len(COVERAGES))
+
+
+def _lacking(level: _Level, target: float, checked: float, checks: int, pool: int) -> int | None:
     """The further checks that would prove a level, if they went as those so far did."""
-    for more in range(BATCH, min(pool, COUNTED) + BATCH, BATCH):
-        mistakes = level.mistakes * (1 + more / max(checks, 1))
-        expected = level.expected + (1 - target) * more * level.accepted / pool
-        if is_proven(mistakes, expected, len(COVERAGES)):
-            return min(more, pool)
+    for more in range(BATCH, min(pool, COUNTED), BATCH):
+        left = pool - more
+        then = level._replace(
+            accepted=level.accepted * left // pool, mistakes=round(level.mistakes * (1 + more / max(checks, 1)))
+        )
+        if _holds(then, target, (checked * pool + more) / left):
+            return more
     return None
 
 

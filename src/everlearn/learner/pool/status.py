@@ -89,9 +89,9 @@ def _advice(promise: Promise, pool: int, target: float, is_calm: bool) -> str:
             f"at least {share} of what the model can do is right."
         )
     if promise.lacking is None:
-        advice = f"Go on: the model is not yet sure and right often enough to promise {share} for most of the pool."
+        advice = f"Go on: so far the checks could not prove {share} for most of what is left."
     else:
-        checks = f"About {promise.lacking:,} more random check{'' if promise.lacking == 1 else 's'}"
+        checks = f"About {promise.lacking:,} more random checks"
         advice = f"{checks} before the model can promise {share} for most of the pool."
     if promise.accepted:
         advice += f" Or stop here, and sort the {pool - promise.accepted:,} open photos by hand."

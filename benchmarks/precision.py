@@ -16,6 +16,7 @@ from rivals import labels
 from splits import DATASETS
 
 from everlearn import Learner
+from everlearn.images.decode import decode, thumbnail
 from everlearn.methods.examples import ArrayReader
 from everlearn.store.rows import Row, main_view
 
@@ -28,8 +29,10 @@ def taught(items, features, views):
 
     def stage(ingest):
         for item in items:
-            id = sha256(item.path.read_bytes()).digest()
-            row = Row(0, id, id[:16], group=f"{item.label} {item.group}").encoded(features.known[item])
+            content = item.path.read_bytes()
+            id = sha256(content).digest()
+            row = Row(0, id, id[:16], group=f"{item.label} {item.group}", thumbnail=thumbnail(decode(content, 224)))
+            row = row.encoded(features.known[item])
             ingest.stage(row if views == "all" else main_view(row), item.label)
 
     features(items)

@@ -7,7 +7,7 @@ TARGET = 0.9
 
 
 def first_claims(error_rate, size, runs=100):
-    """Whether the promise was true of the rest of the pool, in each run that ever proved it. It looks at every check."""
+    """For each run that proves the promise at some check, whether it is true of the rest of the pool."""
     claims = []
     for wrong in np.random.default_rng(0).random((runs, size)) < error_rate:
         found = wrong.cumsum()

@@ -125,7 +125,12 @@ def test_a_class_that_cannot_be_tested_is_named_wherever_the_estimate_is_shown(c
     assert "not tested: still" in Path("r.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("change", [lambda m: m.rename("a", "c"), lambda m: m.pool([picture("red")])])
+def give_groups(learner):
+    images, labels = in_bursts(*distinct(24, 3), frames=3)
+    assert learner.learn(images, labels=labels, groups=range(72)).amended == 72
+
+
+@pytest.mark.parametrize("change", [lambda m: m.rename("a", "c"), lambda m: m.pool([picture("red")]), give_groups])
 def test_a_model_from_before_is_recalibrated_at_its_next_change(change, path):
     """The file has 24 scenes of 3 frames, and is of format version 2."""
     learner = Learner(shutil.copy(Path(__file__).parents[1] / "store/format-2-bursts.everlearn", path))

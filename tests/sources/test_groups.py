@@ -77,3 +77,10 @@ def test_groups_that_come_later_are_recorded(cli, files):
         assert learner.learn(source).amended == learner.learn("photos").amended == 0
         learner.undo()
         assert answers(learner) == taught(None)
+
+
+def test_an_image_in_two_subfolders_does_not_change_its_group_at_every_lesson(tmp_path):
+    as_files(tmp_path / "set", IMAGES[[0, 0, 2, 4]], ["a/one", "a/two", "a/two", "b"])
+    learner = new_model()
+    learner.learn(tmp_path / "set")
+    assert (learner.learn(tmp_path / "set").amended, learner.info().lessons) == (0, 1)

@@ -47,7 +47,7 @@ def update_scenes(rows: ExampleTable, label: int, first_changed: bytes) -> None:
 def with_full_scenes(rows: ExampleTable) -> Integers:
     """The index of all labelled examples, with scenes that are found now, in the full window."""
     index = rows.labelled()
-    unsketched = set(rows.without_scene())
+    unsketched = set(rows.unsketched())
     for label in np.unique(index[:, LABEL]).tolist():
         members = np.flatnonzero(index[:, LABEL] == label)
         keys = index[members, ID].tolist()

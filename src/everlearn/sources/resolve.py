@@ -133,7 +133,7 @@ class Samples:
         """A label that a model gave is left out, unless a person has reviewed or accepted such labels."""
         if self._request.reviewed:
             return replace(sample, labelled_by="person", selection=None)
-        in_models_folder = self._label is None and f"{os.sep}{BY_MODEL_FOLDER}{os.sep}" in sample.source
+        in_models_folder = f"{os.sep}{BY_MODEL_FOLDER}{os.sep}" in sample.source
         if sample.labelled_by == "person" and not in_models_folder:
             return sample
         if self._model_labels or sample.skip or not sample.label:

@@ -143,9 +143,9 @@ class ExampleTable:
         """The keys of the examples that came to be labelled in this way."""
         return [key for (key,) in self._select("key", "selection = ?", selection)]
 
-    def without_scene(self) -> list[int]:
-        """The keys of the saved and remembered examples that an earlier version of the file has left without one."""
-        return [key for (key,) in self._select("key", "scene IS NULL AND rank IS NOT NULL", drafted=False)]
+    def unsketched(self) -> list[int]:
+        """The keys of the remembered examples that a file from before version 3 has left without a sketch."""
+        return [key for (key,) in self._select("key", "fingerprint IS NULL AND rank IS NOT NULL")]
 
     def sketches(self, label: int, most: int | None = None, *, saved: bool = True) -> list[Sketched]:
         """Of a class's examples, remembered or not, in order: all, or the first so many."""

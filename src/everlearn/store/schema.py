@@ -48,7 +48,7 @@ def example_indexes(database: str, table: str) -> list[str]:
         f"{create}_by_scale ON {table} (scale, class) WHERE scale IS NOT NULL",
         f'{create}_by_group ON {table} ("group") WHERE "group" IS NOT NULL',
         f'{create}_by_scene ON {table} (scene, class, rank, lesson, "group") WHERE scene IS NOT NULL',
-        f"{create}_without_scene ON {table} (class) WHERE scene IS NULL AND rank IS NOT NULL",
+        f"{create}_unsketched ON {table} (class) WHERE fingerprint IS NULL AND rank IS NOT NULL",
         f"{create}_sketches ON {table} (class, picture, scene, sketch, fingerprint) WHERE fingerprint IS NOT NULL",
         f'{create}_remembered ON {table} (class, rank, lesson, "group", scene, labelled_by, selection)'
         " WHERE rank IS NOT NULL",

@@ -19,7 +19,7 @@ class LearnedImages:
     def __init__(self, model: Model) -> None:
         self._model = model
         fingerprints = model.rows.fingerprints()
-        for row in map(model.rows.get, model.rows.without_scene()):  # a file from before version 3 has none
+        for row in map(model.rows.get, model.rows.unsketched()):  # a file from before version 3 has none
             if row.thumbnail:
                 fingerprints[row.key] = fingerprint(row.thumbnail)
         self._keys = list(fingerprints)

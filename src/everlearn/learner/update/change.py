@@ -186,7 +186,7 @@ class Change:
 
     def _sketch_old_rows(self) -> None:
         """Those of a file from before version 3."""
-        for row in map(self.rows.get, self.rows.without_scene()):
+        for row in map(self.rows.get, self.rows.unsketched()):
             self.rows.put(sketched(row))
             self.mark_changed(row)
 

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from everlearn.errors import EverlearnError
-from everlearn.learner.scenes import sketched
 from everlearn.learner.update.change import Change, Changed
 from everlearn.methods.config import CHANGEABLE
 from everlearn.methods.protocol import Additive, Describable, Refittable
@@ -40,7 +39,7 @@ def _join(change: Change, old: int, new: int) -> None:
         )
     for key in change.rows.keys(old):
         row = replace(change.rows.get(key), label=new)
-        change.rows.put(row if row.fingerprint else sketched(row))
+        change.rows.put(row)
         change.mark_changed(row)
     counts[new], counts[old] = counts[new] + counts[old], 0
     change.end_class(old, new)

@@ -130,6 +130,8 @@ def _reconcile(change: Change, ingest: Ingest) -> Learned:
     gained: Counter[str] = Counter()
     moves: list[tuple[Row, Row]] = []
     origins = Origins()
+    last_old_key = change.base.snapshot.last_key
+    seen_again: set[int] = set()
     for row in ingest.staging:
         name, source = names[row.label], row.source or ""
         if len(result.first) < SHOWN and sum(shown["label"] == name for shown in result.first) < SHOWN_OF_A_CLASS:
@@ -142,7 +144,9 @@ def _reconcile(change: Change, ingest: Ingest) -> Learned:
             result.skipped.append(Skipped(source, f"{reason} in this lesson; keep it under one", row.box, row.time))
         elif known and stands and snapshot.classes[known.label] == name:
             result.duplicates += 1
-            result.amended += _amend(change, known, row, ingest.reviewed)
+            if known.key <= last_old_key and known.key not in seen_again:  # if it comes twice, the first time counts
+                seen_again.add(known.key)
+                result.amended += _amend(change, known, row, ingest.reviewed)
         elif known and stands and not (ingest.relabel and row.labelled_by == "person"):
             reason = f"conflict: already learned as {snapshot.classes[known.label]!r}; --relabel moves it to {name!r}"
             result.skipped.append(Skipped(source, reason, row.box, row.time))
@@ -179,8 +183,6 @@ def _reconcile(change: Change, ingest: Ingest) -> Learned:
 
 def _amend(change: Change, known: Row, given: Row, reviewed: bool) -> bool:
     """Record what a lesson adds about an image that is known under the same label. Gives whether it adds anything."""
-    if known.key > change.base.snapshot.last_key:  # it came twice in this lesson
-        return False
     group = given_group(given) or known.group
     selection = None if reviewed else known.selection
     if (group, selection) == (known.group, known.selection):

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from everlearn.errors import EverlearnError, listing
 from everlearn.images.bands import DEFAULT
 from everlearn.learner.pool.edit import Pooled
+from everlearn.learner.pool.status import pool_status
 from everlearn.learner.pool.suggest import PooledSample
 from everlearn.learner.update.change import Changed
 from everlearn.learner.update.ingest import labelled_ids
@@ -113,7 +114,7 @@ async def pool(
 @router.get("/pool")
 def progress(served: TheModel) -> Progress:
     """Tell how much is labelled, and how much of the rest the model can do. Past 2,000 samples that is an estimate."""
-    status = served.read(lambda _: served.reader.pool_status())
+    status = served.read(pool_status)  # without the learner's lock, so that the next group need not wait for it
     return Progress(**(vars(status) if status else {}), folder=served.photos.folder.name)
 
 

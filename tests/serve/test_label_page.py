@@ -48,7 +48,6 @@ def answer_truly(page):
     for box in page.get_by_role("checkbox").all():
         name, _, given = box.get_attribute("aria-label").partition(": ")
         box.set_checked(name.startswith(given))
-    page.locator("#label-name").focus()
     answer(page, "\n")
 
 
@@ -108,8 +107,9 @@ def test_an_unticked_check_is_asked_for_by_name(server, pictures, visit):
             learner.learn(pictures.folder / f"taught{lesson}")
         learner.pool(pictures.files("heap", "red", 100) + pictures.files("heap", "blue", 100))
     page = visit(server, "/#label")
-    expect(page.locator("#label-question")).to_have_text("Are these answers right?")
+    expect(page.locator("#label-question")).to_have_text("Are these right?")
     expect(page.locator("#label-grid .answer")).to_have_count(24)
+    expect(page.locator("#label-name")).to_be_hidden()
     expect(page.locator("#label-skip")).to_be_enabled()
     first = page.get_by_role("checkbox").first
     name = first.get_attribute("aria-label").partition(": ")[0]

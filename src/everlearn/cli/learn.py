@@ -8,7 +8,7 @@ from typer import Option
 from everlearn.cli import options
 from everlearn.cli.options import opened, pairs
 from everlearn.cli.terminal import after_a_change, count, say, say_json, table, warn, warn_skipped
-from everlearn.learner.update.lesson import Learned
+from everlearn.learner.update.reconcile import Learned
 
 
 @options.reads_sources

@@ -12,7 +12,7 @@ from everlearn.cli import options
 from everlearn.cli.options import opened
 from everlearn.cli.terminal import count, say, say_json, table, warn, warn_skipped
 from everlearn.errors import listing
-from everlearn.learner.evaluation.evaluation import Evaluation
+from everlearn.learner.evaluation.figures import Evaluation
 from everlearn.predictions import Prediction
 from everlearn.sources.sample import CHECK_FOLDER, NO_BOX, UNKNOWN_FOLDER, Skipped, place_name
 from everlearn.writers.output import FORMATS

@@ -16,9 +16,9 @@ from everlearn.errors import EverlearnError
 from everlearn.export.onnx_file import CHECKED, Exported, Exporter
 from everlearn.learner.distill.distillation import MINUTES, trained_student
 from everlearn.learner.distill.report import Distilled, compare, warnings
-from everlearn.learner.evaluation import evaluation
+from everlearn.learner.evaluation import evaluation, figures
 from everlearn.learner.evaluation.audit import Suspect, suspects
-from everlearn.learner.evaluation.evaluation import Evaluation
+from everlearn.learner.evaluation.figures import Evaluation
 from everlearn.learner.inference import arrays, neighbours
 from everlearn.learner.inference.arrays import Embedded, Probabilities
 from everlearn.learner.inference.frames import Predictions
@@ -36,7 +36,6 @@ from everlearn.learner.update.change import Change, Changed, check_class_count
 from everlearn.learner.update.find_again import ImagesNeeded
 from everlearn.learner.update.forget import forget_class, forget_images, forget_rows
 from everlearn.learner.update.ingest import Ingest, labelled_ids
-from everlearn.learner.update.lesson import Learned
 from everlearn.learner.update.merge import (
     check_mergeable,
     inherit_packed_encoder,
@@ -45,6 +44,7 @@ from everlearn.learner.update.merge import (
     reads_features_of,
 )
 from everlearn.learner.update.rebuild import rebuilt_settings, stage_examples
+from everlearn.learner.update.reconcile import Learned
 from everlearn.learner.update.undo import check_last_change, undo_last
 from everlearn.machine import atomic_write, user_path
 from everlearn.methods.frozen.exact import Exact
@@ -302,7 +302,7 @@ class Learner:
                 older = None if against is None else self._other(against, stack)._taught()
                 result = run(model, older if older and reads_features_of(older, model) else None)
                 if older and not result.against:
-                    result.against = evaluation.compare(model, result, {x.id: x.predicted for x in run(older).outcomes})
+                    result.against = figures.compare(model, result, {x.id: x.predicted for x in run(older).outcomes})
                 return result
 
         result = self._read(look) if sources is None else look()

@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from everlearn.images.decode import Box
 from everlearn.learner.pool.edit import Pooled
 from everlearn.learner.update.change import Changed
-from everlearn.learner.update.lesson import Learned
+from everlearn.learner.update.reconcile import Learned
 from everlearn.predictions import Example
 from everlearn.serve.jobs import Job, State
 from everlearn.sources.sample import Skipped

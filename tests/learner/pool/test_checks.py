@@ -146,3 +146,19 @@ def test_labels_must_match_the_ids():
     heap = Heap(30)
     with pytest.raises(EverlearnError, match="one for each id"):
         heap.model.relabel([one.id for one in heap.checks()], labels=["a"])
+
+
+def test_picked_labels_count_once_their_own_pool_is_labelled_to_its_end():
+    learner = new_model()
+
+    def pool_and_label(seed, count):
+        images, labels = distinct(40, seed)
+        learner.pool(images)
+        ids = [one.id for one in learner.labels() if one.by == "model"]
+        for part in np.array_split(range(count), 2):
+            learner.relabel([ids[index] for index in part], labels=labels[part])
+
+    pool_and_label(0, 30)
+    learner.pool(clear=True)
+    pool_and_label(1, 40)
+    assert (learner.info().images, learner.evaluate().images) == (70, 40)

@@ -23,7 +23,7 @@ from everlearn.pipeline import Pipeline
 from everlearn.sources.decoded import DecodedImage
 from everlearn.sources.resolve import Samples, Source
 from everlearn.sources.sample import NO_BOX, Sample, Skipped
-from everlearn.store.examples import RowReader
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import NO_LABEL, Row, in_order, picture_rank
 from everlearn.streams import silent
 

@@ -12,7 +12,8 @@ from everlearn.learner.model import Model
 from everlearn.learner.scenes import with_full_scenes
 from everlearn.methods.examples import ID, LABEL, RANK, Examples
 from everlearn.methods.protocol import Additive, Calibrates
-from everlearn.store.examples import RowReader, Stale
+from everlearn.store.examples import Stale
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import Row
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from everlearn.learner.evaluation.evaluation import Evaluation
+from everlearn.learner.evaluation.figures import Evaluation
 from everlearn.learner.info import Info
 from everlearn.machine import atomic_write
 from everlearn.pages import render

@@ -9,7 +9,7 @@ from everlearn.methods.examples import Examples
 from everlearn.methods.memories import by_class
 from everlearn.methods.protocol import Embedding
 from everlearn.predictions import Example
-from everlearn.store.examples import RowReader
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import Row
 
 SEARCHED = 500  # of a class's examples, so that the search costs the same however large the class grows

@@ -35,6 +35,9 @@ def add_to_pool(change: Change, samples: Samples) -> Pooled:
     if model.config.memory == 0:
         raise EverlearnError("With memory=0 a model keeps no paths, thumbnails or features, so no pool. Set it higher.")
 
+    if not change.rows.pool_size():
+        change.abandon_pool()  # any earlier one
+
     def is_new(sample: Sample, id: bytes, digest: bytes) -> bool:
         return change.rows.find_any(id, digest) is None
 

@@ -15,7 +15,8 @@ from everlearn.learner.pool.originals import Originals
 from everlearn.learner.pool.promise import pool_predictor
 from everlearn.methods.predictor import Answers
 from everlearn.sources.sample import CHECK_FOLDER, Labeller, Sample, place_json
-from everlearn.store.examples import RowReader, Stale
+from everlearn.store.examples import Stale
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import NO_LABEL, Row
 from everlearn.streams import batched
 from everlearn.writers.csv_table import LABEL_COLUMNS

@@ -15,7 +15,8 @@ from everlearn.learner.model import Model
 from everlearn.methods.examples import GROUP, ID, SCENE, Examples
 from everlearn.methods.predictor import Answers, Predictor
 from everlearn.methods.protocol import Additive
-from everlearn.store.examples import ExampleTable, RowReader
+from everlearn.store.examples import ExampleTable
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import NO_LABEL, Row
 from everlearn.streams import batched
 

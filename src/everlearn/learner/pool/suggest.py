@@ -20,7 +20,8 @@ from everlearn.learner.pool.status import checks_are_due
 from everlearn.machine import atomic_write
 from everlearn.reprs import brief
 from everlearn.sources.sample import Sample, place_json
-from everlearn.store.examples import ExampleTable, RowReader
+from everlearn.store.examples import ExampleTable
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import Row
 from everlearn.writers import csv_table
 from everlearn.writers.records import Record

@@ -13,8 +13,8 @@ from everlearn.methods.memories import by_class
 from everlearn.methods.protocol import Additive, Refittable
 from everlearn.reprs import brief
 from everlearn.sources.sample import Skipped
-from everlearn.store.examples import RowReader
 from everlearn.store.history import ChangeRecord, LessonRecord
+from everlearn.store.reader import RowReader
 from everlearn.store.rows import NO_LABEL, Row
 from everlearn.streams import batched
 
@@ -94,8 +94,7 @@ class Change:
         keys = self.rows.pool_keys()
         for key in keys:
             self.rows.remove(key)
-        if keys:
-            self.abandon_pool()
+        self.snapshot.checks = {}
         return len(keys)
 
     def abandon_pool(self) -> None:

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, File, Form, HTTPException, Query, Respon
 from fastapi.concurrency import run_in_threadpool
 from pydantic import BaseModel, ConfigDict, Field
 
-from everlearn.learner.update.lesson import Learned
+from everlearn.learner.update.reconcile import Learned
 from everlearn.serve import drops
 from everlearn.serve.jobs import Job
 from everlearn.serve.routes.jobs import UNFINISHED, WAIT, Wait, outcome

@@ -16,7 +16,7 @@ from everlearn.learner.pool.status import pool_status
 from everlearn.learner.pool.suggest import PooledSample
 from everlearn.learner.update.change import Changed
 from everlearn.learner.update.ingest import labelled_ids
-from everlearn.learner.update.lesson import Learned
+from everlearn.learner.update.reconcile import Learned
 from everlearn.learner.update.undo import check_last_change
 from everlearn.serve import drops
 from everlearn.serve.pool.downloads import write_csv, write_zip

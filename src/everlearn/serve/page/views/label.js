@@ -95,6 +95,7 @@ async function nextGroup() {
 }
 
 function showQuestion() {
+  field.hidden = $("#label-classes").hidden = Boolean(group.isBatch); // one name would be wrong for most of a batch
   if (group.check) return showCheckQuestion();
   const { label, score, similar } = group;
   const [verb, these] = similar.length ? ["are", "these"] : ["is", "this"];
@@ -107,11 +108,12 @@ function showQuestion() {
 
 function showCheckQuestion() {
   const { isBatch, similar } = group;
-  const question = similar.length ? "Are these answers right?" : "Is this answer right?";
+  if (isBatch) field.value = ""; // a name that was typed ahead has no use here
+  const question = similar.length ? "Are these right?" : "Is this right?";
   const advice = isBatch ? "Untick each wrong one; you will name it next." : "The model's answer was wrong.";
   $("#label-question").textContent = isBatch ? question : "What is this?";
   $("#label-advice").textContent = `A random check, to measure the precision. ${advice}`;
-  field.placeholder = isBatch ? "Or type one name for the ticked" : "Type a name";
+  field.placeholder = "Type a name";
 }
 
 function whyNoGroup() {
@@ -138,10 +140,7 @@ function focusName() {
   else field.blur();
 }
 
-const chosenName = () => className(field.value) || (group?.isBatch ? null : group?.label);
-
-/** Whether Enter now confirms each ticked check under its own answer. */
-const confirming = () => Boolean(group?.isBatch) && !className(field.value);
+const chosenName = () => className(field.value) || group?.label;
 
 /** The classes that hold what is typed, those that start with it first. */
 function matching() {
@@ -152,7 +151,7 @@ function matching() {
 }
 
 function takeText(name, ticked) {
-  if (confirming()) return ticked ? `${ticked} ${ticked === 1 ? "is" : "are"} right` : "None is right";
+  if (group?.isBatch) return ticked ? `${ticked} ${ticked === 1 ? "is" : "are"} right` : "None is right";
   if (!ticked) return "Nothing is ticked";
   return `Label ${ticked}${name ? ` as ${hasClass(name) ? "" : "new class "}${quoted(name)}` : ""}`;
 }
@@ -160,7 +159,7 @@ function takeText(name, ticked) {
 function showAnswer() {
   const [name, ticked] = [chosenName(), grid.ticked.length];
   take.firstChild.textContent = takeText(name, ticked);
-  take.disabled = busy || !(confirming() || (name && ticked)) || Boolean(glancing && !field.value);
+  take.disabled = busy || !(group?.isBatch || (name && ticked)) || Boolean(glancing && !field.value);
   $("#label-all").textContent = grid.unticked.length ? "Tick all" : "Untick all";
   $("#label-grid").inert = busy;
   $("#label-skip").disabled = !group || busy || Boolean(glancing);
@@ -290,7 +289,7 @@ onChange(() => {
 });
 acceptDrops(view, addToPool);
 field.oninput = showAnswer;
-take.onclick = () => (confirming() ? confirmChecks() : answer(chosenName()));
+take.onclick = () => (group?.isBatch ? confirmChecks() : answer(chosenName()));
 $("#label-skip").onclick = skip;
 $("#label-all").onclick = () => grid.tickFrom(0, grid.unticked.length > 0);
 $("#label-choose").onclick = () => choose().then(addToPool);

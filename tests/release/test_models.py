@@ -2,6 +2,7 @@
 
 import json
 import lzma
+import re
 import shutil
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,8 @@ INT8 = "exact-default"  # it rounds differently on each kind of processor
 AMPLIFYING = "cvm-plus"  # its LDA, of so few images, turns fp32's last digit into 0.03 of a log score; a fault makes 10
 
 
-# Its near-copies are found at its next change, which sets the temperature of its scores anew.
-RECALIBRATED = "exact-packed"
+# Their near-copies are found at their next change, which sets the temperature of their scores anew.
+RECALIBRATED = {("0.1.0", "exact-packed"), ("f14b449", "student")}
 
 
 def cases(uses):
@@ -54,6 +55,8 @@ def differences(then, now, where, *, ordered, rough, margin):
         then, now = list(map(sorted, then)), list(map(sorted, now))
     if where.endswith(".unknown") and rough:  # the taught colours, and the stripes
         then, now = then[:3] + then[-1:], now[:3] + now[-1:]
+    if where.endswith(".notes"):  # their wording may change, and their figures may not
+        then, now = (re.findall(r"\d+", " ".join(notes)) for notes in (then, now))
     inner = partial(differences, ordered=ordered, rough=rough, margin=margin)
     if isinstance(then, dict) and isinstance(now, dict):
         for key, value in then.items():
@@ -87,7 +90,9 @@ def check(version, name, use, recorded):
     rough = name == INT8 and (HERE / version / "arithmetic.txt").read_text() != arithmetic()
     ordered, margin = name in CLOSED_FORM, 0.2 if name == AMPLIFYING else 2e-3
     today = answer(use)
-    if (name, use.__name__) == (RECALIBRATED, "rename"):
+    if use.__name__ == "undo" and "changes" in recorded["info"]:  # the undo itself was made just now
+        today["info"]["changes"][-1]["time"] = recorded["info"]["changes"][-1]["time"]
+    if use.__name__ == "rename" and (version, name) in RECALIBRATED:
         today["renamed"]["log_scores"] = at_temperature_of(recorded["renamed"], today["renamed"])
     found = list(differences(recorded, today, use.__name__, ordered=ordered, rough=rough, margin=margin))
     assert not found, "\n".join(found)

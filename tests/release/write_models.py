@@ -1,28 +1,31 @@
-"""Write a release's model files, and its answers for them, into a new folder named for its version.
+"""Write a release's model files, and its answers for them, into a new folder.
 
-    PYTHONPATH=RELEASE/src:tests python tests/release/write_models.py
+    PYTHONPATH=RELEASE/src:tests python tests/release/write_models.py NAME
 
-where RELEASE is a checkout of the release. The folders of earlier releases stay as they are.
+where RELEASE is a checkout of the release, and NAME its version or its commit.
+The folders of earlier releases stay as they are.
 """
 
 import json
 import lzma
 import os
 import shutil
+import sys
 from contextlib import chdir
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import torch
+from PIL import Image
 from torch.optim.optimizer import register_optimizer_step_post_hook
 from transformers import Dinov2Config, Dinov2Model, ViTConfig, ViTModel
 
-import everlearn
 from everlearn import Learner
-from pictures import folder, picture, pictures, teach
+from pictures import folder, picture, pictures, teach, write
 from release.uses import CHANGING, MODEL, READING, answer_or_refusal, arithmetic
 
+TESTS = Path(__file__).absolute().parents[1]
 PIXELS = {"size": 4}
 TRAINED = {"size": 8, "epochs": 6, "batch": 8, "replay": 8, "rate": 0.03, "mixed": False}
 CLARE = PIXELS | {"hidden": 12, "rate": 0.05}
@@ -37,8 +40,8 @@ def two_lessons(learner):
 
 
 def few_images(learner):
-    teach(learner, red=4, blue=4)
-    teach(learner, green=4)
+    """In one lesson: the step back from a second would hold the sums again, which take megabytes."""
+    teach(learner, red=4, blue=4, green=4)
 
 
 def from_folders(learner):
@@ -76,11 +79,39 @@ def described(learner):
     two_lessons(learner)
 
 
+def with_pool_and_boxes(learner):
+    """Two boxes of one photo, a pool, a promise, and a label that the model gave."""
+    teach(learner, red=12, blue=12, green=12)
+    photo = Image.new("RGB", (48, 16))
+    photo.paste(picture("red", 50), (0, 0))
+    photo.paste(picture("blue", 50), (24, 0))
+    write(Path("boxes/pair.png"), photo)
+    table = write(
+        Path("boxes/boxes.csv"), b"file,label,x,y,width,height\npair.png,red,0,0,24,16\npair.png,blue,24,0,24,16\n"
+    )
+    guess = write(Path("boxes/guess.csv"), b"file,label,by\nguess.png,green,model\n")
+    write(Path("boxes/guess.png"), picture("green", 51))
+    with patch("os.path.abspath", lambda path: os.path.join("/", path)):
+        learner.learn([table, guess], accept_model_labels=True)
+    learner.set(target_precision=0.8)
+    learner.pool(pictures("yellow", 3, 60) + pictures("red", 3, 60))
+
+
+def student(learner):
+    """A real student takes megabytes. This one has two small layers, and gets a lesson from the release."""
+    path = Path(shutil.copy(TESTS / "store/format-2-student.everlearn", "tiny-student.everlearn"))
+    with Learner(path) as copy:
+        teach(copy, 40, red=2, green=2)
+    return path
+
+
 MODELS = {
     "exact": (edited, {"encoder": "pixels", "settings": PIXELS}),
     "exact-default": (few_images, {}),
     "exact-expand": (from_folders, {"encoder": "pixels", "memory": 15, "settings": PIXELS | {"expand": 32}}),
     "exact-packed": (packed, {"encoder": "tiny-dinov2", "settings": {"size": 28, "precision": "fp32"}}),
+    "exact-pool": (with_pool_and_boxes, {"encoder": "pixels", "settings": PIXELS}),
+    "student": (student, {"encoder": "pixels"}),
     "ncm": (renamed_last, {"method": "ncm", "encoder": "pixels", "memory": 0, "settings": PIXELS}),
     "ranpac": (edited, {"method": "ranpac", "encoder": "pixels", "settings": PIXELS | {"width": 64, "ridge": 1}}),
     "clare": (edited, {"method": "clare", "encoder": "pixels", "memory": 18, "settings": CLARE}),
@@ -132,7 +163,7 @@ def written(name):
 
 
 def main():
-    (home := Path(__file__).absolute().with_name(everlearn.__version__) / "models").mkdir(parents=True)
+    (home := Path(__file__).absolute().with_name(sys.argv[1]) / "models").mkdir(parents=True)
     with TemporaryDirectory() as scratch, chdir(scratch):
         os.environ["EVERLEARN_CACHE"] = str(Path("cache").absolute())
         save_tiny_networks()

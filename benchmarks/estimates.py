@@ -215,6 +215,23 @@ def label_heap(folder, heap, way, target, random):
         return person.outcome()
 
 
+def summary(cells):
+    """A run with nothing accepted keeps the promise, but says nothing about it, so those are counted apart."""
+    found = {}
+    for cell, outcomes in cells.items():
+        target = float(cell.split()[2])
+        precisions = [outcome["precision"] for outcome in outcomes if outcome["accepted"]]
+        found[cell] = {
+            "runs": len(outcomes),
+            "promised": len(precisions),
+            "kept": sum(precision >= target for precision in precisions),
+            "lowest_precision": min(precisions, default=None),
+            "median_actions": median(outcome["actions"] for outcome in outcomes),
+            "median_accepted": median(outcome["accepted"] for outcome in outcomes),
+        }
+    return found
+
+
 PARTS = {part.__name__: part for part in (near_copies, untaught, model_labels, labeller)}
 
 
@@ -231,6 +248,8 @@ def main():
             for _ in PARTS[name](options.data, options.validation, result.setdefault(name, {})):
                 if options.out:
                     options.out.write_text(json.dumps(result))
+    if "labeller" in names:
+        result["labeller_summary"] = summary(result["labeller"])
     report(result, options.out)
 
 

@@ -8,16 +8,16 @@ and the labeller's runs resume. All but that part also run on an earlier release
 
 import json
 import shutil
-from collections import Counter
 from pathlib import Path
 from random import Random
-from statistics import fmean
+from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import near_copy_sets as sets
 import numpy as np
 from harness import parser, report
+from labeller import Labeller
 from labelling import kept_features, teach
 from PIL import Image
 from sklearn.metrics import roc_auc_score
@@ -29,7 +29,6 @@ POOL_SIZES = (500, 3000)
 TARGETS = (0.9, 0.95)
 RUNS = 5  # for each pool, size and target
 RANDOM_RUNS = 2
-GRID = 24
 
 
 def paths(items):
@@ -117,58 +116,6 @@ def model_labels(data, validation, result):
             "accepted_precision": percent(tested.accepted_precision),
         }
     yield
-
-
-class Labeller:
-    """Answers with the true labels, and counts the clicks, keys and typed names that this takes in the page."""
-
-    def __init__(self, learner, items):
-        self.learner = learner
-        self.truth = {str(item.path.absolute()): item.label for item in items}
-        self.actions = 0
-
-    def follow_suggestions(self):
-        while not self.learner.pool_status().can_stop:
-            (first,) = self.learner.suggest(1)
-            if first.check:
-                self.check()
-            else:
-                self.answer_group(first)
-
-    def label_at_random(self, random):
-        """One picture at a time: a key for each, and a typed name where the model's guess is wrong or absent."""
-        pooled = list(self.learner.labels())
-        first = random.sample(pooled, GRID)
-        self.learner.relabel([one.id for one in first], labels=[self.truth[one.source] for one in first])
-        self.actions += 2 * GRID
-        while not self.learner.pool_status().can_stop:
-            checks = self.learner.suggest(GRID, only_checks=True)
-            self.actions += len(checks) + self.answer_each(checks)
-
-    def answer_group(self, group):
-        labels = {one.id: self.truth[one.source] for one in (group, *group.similar)}
-        ((label, count),) = Counter(labels.values()).most_common(1)
-        self.learner.relabel([id for id in labels if labels[id] == label], label)
-        self.actions += len(labels) - count + 1 + (label != group.label)
-
-    def check(self):
-        """One key confirms the grid. Each wrong picture is unticked, and then named and confirmed."""
-        self.actions += 1 + 3 * self.answer_each(self.learner.suggest(GRID, only_checks=True))
-
-    def answer_each(self, checks):
-        labels = [self.truth[check.source] for check in checks]
-        self.learner.relabel([check.id for check in checks], labels=labels)
-        return sum(check.label != label for check, label in zip(checks, labels, strict=True))
-
-    def outcome(self):
-        rest = [one for one in self.learner.labels() if one.by == "model"]
-        accepted = [one.label == self.truth[one.source] for one in rest if one.accepted]
-        return {
-            "actions": self.actions,
-            "by_person": self.learner.info().images,
-            "accepted": len(accepted),
-            "precision": round(fmean(accepted), 4) if accepted else None,
-        }
 
 
 def pool_images(name, data, validation):

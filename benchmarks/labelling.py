@@ -7,7 +7,6 @@ DATA is as for alternatives.py. A part that is in the result file already is kep
 
 import json
 import shutil
-from collections import Counter
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -19,6 +18,7 @@ from unittest.mock import patch
 
 import numpy as np
 from harness import made_up_thumbnail, parser, report, run
+from labeller import Labeller
 from splits import DATASETS
 
 from everlearn import Learner
@@ -70,27 +70,20 @@ def long_tail(data, validation):
     return found
 
 
-def next_group(learner, truth):
-    """The next group's commonest true class, the ids that have it, and the actions that taking it costs on the page.
-
-    Each odd picture is one click. Enter takes the group, and a name that was not proposed is typed first.
-    """
-    (group,) = learner.suggest(1)
-    labels = {one.id: truth[one.source].label for one in (group, *group.similar)}
-    ((label, count),) = Counter(labels.values()).most_common(1)
-    return label, [id for id in labels if labels[id] == label], len(labels) - count + 1 + (label != group.label)
-
-
 def flowers(data, validation):
     """The share of 1,000 photos that `labels` has right, the person's and the model's together."""
     found = {"right": [], "actions": [], "groups": [], "by_person": []}
     for draw in range(DRAWS):
         split = DATASETS["flowers"].split(data)
-        learner, truth = pooled(split.draw(draw + DRAWS * validation, 200))
-        actions = groups = 0
-        while (answer := next_group(learner, truth))[2] <= ACTIONS - actions:
-            learner.relabel(answer[1], answer[0])
-            actions, groups = actions + answer[2], groups + 1
+        heap = split.draw(draw + DRAWS * validation, 200)
+        learner, truth = pooled(heap)
+        person = Labeller(learner, heap)
+        groups = -1
+        while person.actions <= ACTIONS:
+            actions = person.actions
+            groups += 1
+            person.step()
+        learner.undo()  # the answer that went over
         right = 100 * np.mean([one.label == truth[one.source].label for one in learner.labels()])
         for name, value in zip(found, (round(right, 2), actions, groups, learner.info().images), strict=True):
             found[name].append(value)
@@ -111,12 +104,12 @@ def rare_classes(data, validation):
                 for c, n in zip(classes, sizes, strict=True)
                 for item in [x for x in split.pool if x.label == c][:n]
             ]
-            learner, truth = pooled(heap)
+            learner, _ = pooled(heap)
             teach(learner, [item for c in classes[3:] for item in [x for x in split.validation if x.label == c][:20]])
             first = dict.fromkeys(classes[:3])
+            person = Labeller(learner, heap)
             for number in range(1, GROUPS + 1):
-                label, ids, _ = next_group(learner, truth)
-                learner.relabel(ids, label)
+                label = person.step()
                 if label in first:
                     first[label] = first[label] or number
                 if all(first.values()):

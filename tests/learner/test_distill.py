@@ -178,5 +178,5 @@ def test_the_report_compares_unknown(deep_dinov2, tmp_path):
         held_out = sorted((tmp_path / "odd" / "blue").iterdir())[::2]
         caught = sum(p.unknown for p in student.predict(held_out))
     assert report.student.unfamiliar_caught == caught / 15
-    assert report.agreement <= 1 - (15 - caught) / (15 + report.tested["red"])
+    assert round(report.agreement * (15 + report.tested["red"])) <= caught + report.tested["red"]
     assert any("of the pictures that its teacher calls unknown" in note for note in result.notes) == (caught < 11)

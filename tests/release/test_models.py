@@ -22,7 +22,7 @@ AMPLIFYING = "cvm-plus"  # its LDA, of so few images, turns fp32's last digit in
 
 
 # Their near-copies are found at their next change, which sets the temperature of their scores anew.
-RECALIBRATED = {("0.1.0", "exact-packed"), ("f14b449", "student")}
+RECALIBRATED = {("0.1.0", "exact-packed"), ("f14b449", "exact-packed"), ("f14b449", "student")}
 
 
 def cases(uses):

@@ -47,7 +47,7 @@ def left_out_outputs(model: Model, examples: Examples, reader: Reader) -> Iterat
     assert isinstance(method, Calibrates)
     guessed_keys = model.rows.model_labelled()
     examples = examples[~np.isin(examples.ids, guessed_keys)]
-    with_guesses = method.left_out(examples)
+    with_guesses = plain_left_out(model, method, examples)
     if not guessed_keys or not isinstance(method, Additive):
         yield from with_guesses
         return
@@ -57,10 +57,18 @@ def left_out_outputs(model: Model, examples: Examples, reader: Reader) -> Iterat
         return
     unaided = copy_without(model, guessed)
     assert isinstance(unaided, Calibrates)
-    for fold, output in unaided.left_out(examples):
+    for fold, output in plain_left_out(model, unaided, examples):
         aided = next(other for same, other in with_guesses if same.ids[0] == fold.ids[0])
         is_worse = _right(aided, fold) < _right(output, fold)
         yield fold, Output(aided.scores if is_worse else output.scores, output.in_distribution)
+
+
+def plain_left_out(model: Model, method: Calibrates, examples: Examples) -> Iterator[tuple[Examples, Output]]:
+    """The method's own outputs. Subtracting an example that it never held leaves sums that no images could give."""
+    try:
+        yield from method.left_out(examples)
+    except np.linalg.LinAlgError as error:
+        raise model.rows.database.damaged("its examples are not those that it learned") from error
 
 
 def _right(output: Output, examples: Examples) -> int:

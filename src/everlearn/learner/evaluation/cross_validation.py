@@ -7,7 +7,7 @@ import numpy as np
 
 from everlearn.errors import EverlearnError
 from everlearn.heads.protocol import Integers, Output
-from everlearn.learner.left_out import left_out_outputs, remembered, whole
+from everlearn.learner.left_out import left_out_outputs, plain_left_out, remembered, whole
 from everlearn.learner.model import Model
 from everlearn.learner.scenes import with_full_scenes
 from everlearn.methods.examples import ID, LABEL, RANK, Examples
@@ -43,7 +43,7 @@ class CrossValidation:
         by_model = np.isin(wanted.ids, self._model.rows.model_labelled())
         passes = [self._only(wanted[~by_model], left_out_outputs(self._model, self._memory, self._reader))]
         if by_model.any():
-            passes.append(self._only(wanted[by_model], self._method.left_out(self._memory)))
+            passes.append(self._only(wanted[by_model], plain_left_out(self._model, self._method, self._memory)))
         tested = 0
         for results in passes:
             for rows, output in results:

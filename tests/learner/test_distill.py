@@ -1,3 +1,4 @@
+import itertools
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from pictures import COLOURS, folder, picture, pictures, scores, teach, write
 from scenes import video
 
 MINUTES = 0.03
+STEPS = 30
 NO_TORCH = """
 import sys
 sys.modules["torch"] = None
@@ -58,7 +60,10 @@ def home(tmp_path_factory, deep_dinov2):
         shutil.copytree(root / "photos" / "red", root / "heap" / "taught")
         video(root / "heap" / "clip.mp4", [picture("blue", n, (32, 32)) for n in range(300, 303)])
         before = (root / "teacher").read_bytes()
-        result = teacher.distill(root / "student", root / "heap", minutes=MINUTES, every=0.001)
+        with pytest.MonkeyPatch.context() as patch:
+            # Training goes by the clock. An even one gives the same student on an idle machine and on a busy one.
+            patch.setattr(training, "monotonic", itertools.count(step=60 * MINUTES / STEPS).__next__)
+            result = teacher.distill(root / "student", root / "heap", minutes=MINUTES, every=0.001)
     assert (root / "teacher").read_bytes() == before
     return root, result
 

@@ -81,22 +81,22 @@ class Cluster:
     def map(
         self, work: Work, jobs: Iterable[tuple[T, Job]], *, gpu: bool, ordered: bool = True
     ) -> Iterator[tuple[T, Job]]:
-        """Each job's answer, once, beside what came with the job. Only a few jobs are read ahead."""
+        """Each job's answer, once, beside what came with the job. Only a few jobs are read ahead.
+
+        If the caller stops early, those few run on until they end or this process leaves Ray. They are not cancelled,
+        because Ray 2.61 can abort the whole process when a task is cancelled just as it starts.
+        """
         remote = self._ray.remote(num_cpus=1, num_gpus=int(gpu), max_calls=0, max_retries=RETRIES)(serve)
         pending: dict[Any, T] = {}
         ahead, resource = 0, "GPU" if gpu else "CPU"
-        try:
-            for number, (kept, job) in enumerate(jobs):
-                if number % 64 == 0:  # nodes come and go
-                    ahead = 2 + 2 * int(self._ray.cluster_resources().get(resource, 0))
-                pending[remote.remote(work, VERSION, packed(job), self._shared)] = kept
-                while len(pending) >= ahead:
-                    yield self._next(pending, resource, ordered)
-            while pending:
+        for number, (kept, job) in enumerate(jobs):
+            if number % 64 == 0:  # nodes come and go
+                ahead = 2 + 2 * int(self._ray.cluster_resources().get(resource, 0))
+            pending[remote.remote(work, VERSION, packed(job), self._shared)] = kept
+            while len(pending) >= ahead:
                 yield self._next(pending, resource, ordered)
-        finally:
-            for task in pending if self._ray.is_initialized() else ():
-                self._ray.cancel(task)
+        while pending:
+            yield self._next(pending, resource, ordered)
 
     def close(self) -> None:
         self._shared.clear()
